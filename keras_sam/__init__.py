@@ -1,0 +1,1 @@
+"""Classify documents that come with numbers."""
