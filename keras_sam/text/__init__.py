@@ -1,0 +1,1 @@
+"""Splitting rules, the Python tokenizer, vocabularies and word vectors."""
