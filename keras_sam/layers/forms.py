@@ -1,0 +1,33 @@
+"""Which of its equivalent graphs a layer traces. All of them read the same weights."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from enum import Enum
+
+import tensorflow as tf
+
+
+class Form(Enum):
+    PACKED = "packed"  # real tokens only, in core TensorFlow ops
+    STOCK = "stock"  # Keras's own LSTM on the real sentences, which is cuDNN on a GPU
+    PORTABLE = "portable"  # TFLite's builtin ops only
+
+
+_forced: ContextVar[Form | None] = ContextVar("form", default=None)
+
+
+@contextmanager
+def traced_as(form: Form) -> Iterator[None]:
+    token = _forced.set(form)
+    try:
+        yield
+    finally:
+        _forced.reset(token)
+
+
+def current_form(training: bool | None = False) -> Form:
+    if form := _forced.get():
+        return form
+    # Only training may use cuDNN, so that no export is ever tied to a GPU.
+    return Form.STOCK if training and tf.config.get_visible_devices("GPU") else Form.PACKED

@@ -1,0 +1,72 @@
+"""Optimizers that touch only the rows of an embedding table that a batch used."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+__all__ = ["LazyAdam"]
+
+
+class _SparseClipping(keras.optimizers.Optimizer):
+    """Keras's own `global_clipnorm` makes every gradient as large as its table."""
+
+    def _clip_gradients(self, grads: list[Any]) -> list[Any]:
+        if not self.global_clipnorm:
+            return super()._clip_gradients(grads)
+        merged = [_merge_rows(g) if isinstance(g, tf.IndexedSlices) else g for g in grads]
+        return tf.clip_by_global_norm(merged, self.global_clipnorm)[0]
+
+
+@keras.saving.register_keras_serializable(package="keras_sam")
+class LazyAdam(_SparseClipping, keras.optimizers.Adam):
+    """Adam that leaves the unused rows of a table, and their moments, as they are.
+
+    It takes the arguments of `keras.optimizers.Adam`, and equals it on dense gradients.
+    """
+
+    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        if self.amsgrad:
+            super().update_step(gradient, variable, learning_rate)
+            return
+        index = self._get_variable_index(variable)
+        mean, square = self._momentums[index].value, self._velocities[index].value
+        if isinstance(variable, keras.Variable):
+            variable = variable.value
+        step = tf.cast(self.iterations + 1, variable.dtype)
+        rate = tf.cast(learning_rate, variable.dtype)
+        power_1, power_2 = self.beta_1**step, self.beta_2**step
+        if not isinstance(gradient, tf.IndexedSlices):
+            tf.raw_ops.ResourceApplyAdam(
+                var=variable.handle,
+                m=mean.handle,
+                v=square.handle,
+                beta1_power=power_1,
+                beta2_power=power_2,
+                lr=rate,
+                beta1=self.beta_1,
+                beta2=self.beta_2,
+                epsilon=self.epsilon,
+                grad=gradient,
+            )
+            return
+        gradient = _merge_rows(gradient)
+        rows, values = gradient.indices, gradient.values
+        new_mean = self.beta_1 * tf.gather(mean, rows) + (1 - self.beta_1) * values
+        new_square = self.beta_2 * tf.gather(square, rows) + (1 - self.beta_2) * tf.square(values)
+        rate *= tf.sqrt(1 - power_2) / (1 - power_1)
+        change = rate * new_mean / (tf.sqrt(new_square) + self.epsilon)
+        mean.scatter_update(tf.IndexedSlices(new_mean, rows))
+        square.scatter_update(tf.IndexedSlices(new_square, rows))
+        variable.scatter_sub(tf.IndexedSlices(change, rows))
+
+
+@keras.saving.register_keras_serializable(package="keras_sam")
+class _LazySGD(_SparseClipping, keras.optimizers.SGD):
+    """The TextSAM paper's optimizer. Plain SGD is already sparse; its clipping is not."""
+
+
+def _merge_rows(gradient: tf.IndexedSlices) -> tf.IndexedSlices:
+    rows, positions = tf.unique(gradient.indices)
+    values = tf.math.unsorted_segment_sum(gradient.values, positions, tf.size(rows))
+    return tf.IndexedSlices(values, rows, gradient.dense_shape)
