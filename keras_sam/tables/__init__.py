@@ -1,0 +1,51 @@
+"""From files and in-memory data to checked columns, labels and splits, and back to files."""
+
+from keras_sam.tables.examples import TEST, TRAIN, UNUSED, VALID, Examples
+from keras_sam.tables.features import (
+    Columns,
+    Schema,
+    feature_chunks,
+    read_features,
+    text_fingerprints,
+)
+from keras_sam.tables.labels import LabelSet
+from keras_sam.tables.loading import examples_from, load_evaluation, load_examples
+from keras_sam.tables.predictions import prediction_frame
+from keras_sam.tables.readers import open_table
+from keras_sam.tables.roles import Roles
+from keras_sam.tables.source import ReadOptions
+from keras_sam.tables.splits import fold_ids, fold_parts, hold_out, holdout_parts
+from keras_sam.tables.summary import describe
+from keras_sam.tables.table import Table, as_table
+from keras_sam.tables.targets import encode_labels
+from keras_sam.tables.writing import write_table
+
+__all__ = [
+    "TEST",
+    "TRAIN",
+    "UNUSED",
+    "VALID",
+    "Columns",
+    "Examples",
+    "LabelSet",
+    "ReadOptions",
+    "Roles",
+    "Schema",
+    "Table",
+    "as_table",
+    "describe",
+    "encode_labels",
+    "examples_from",
+    "feature_chunks",
+    "fold_ids",
+    "fold_parts",
+    "hold_out",
+    "holdout_parts",
+    "load_evaluation",
+    "load_examples",
+    "open_table",
+    "prediction_frame",
+    "read_features",
+    "text_fingerprints",
+    "write_table",
+]

@@ -1,0 +1,56 @@
+"""Labelled rows: what is small stays in memory, and the features stream from the table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from keras_sam.tables.features import Columns, Schema, feature_chunks
+from keras_sam.tables.labels import LabelSet
+from keras_sam.tables.table import Table
+
+TRAIN, VALID, TEST = 0, 1, 2
+# Rows that sit out one fold, such as those later than its test rows.
+UNUSED = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Each array has one entry for each example; `positions` gives its row in `table`."""
+
+    table: Table
+    positions: np.ndarray
+    schema: Schema
+    labels: LabelSet
+    label_column: str | None
+    targets: np.ndarray
+    part: np.ndarray
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    skipped: dict[str, int] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def rows(self, part: int) -> np.ndarray:
+        return np.flatnonzero(self.part == part)
+
+    def features(self, rows: np.ndarray | None = None) -> Iterator[Columns]:
+        """The features of all examples, or of the sorted `rows`, in file order."""
+        positions = self.positions if rows is None else self.positions[np.asarray(rows, np.intp)]
+        if (np.diff(positions) < 0).any():
+            raise ValueError("rows must be sorted")
+        return feature_chunks(self.table, self.schema, positions)
+
+    def class_counts(self, rows: np.ndarray) -> np.ndarray:
+        targets = self.targets[rows]
+        if self.labels.multi_label:
+            return targets.sum(axis=0, dtype=np.int64)
+        return np.bincount(targets[targets >= 0], minlength=len(self.labels.names))
+
+    def with_parts(self, part: np.ndarray) -> "Examples":
+        return replace(self, part=np.asarray(part, np.int8))
+
+    def with_schema(self, schema: Schema) -> "Examples":
+        return replace(self, schema=schema)

@@ -1,0 +1,47 @@
+"""The table that `keras-sam predict` writes."""
+
+import numpy as np
+import pandas as pd
+
+from keras_sam.errors import KerasSamError
+from keras_sam.tables.cells import listed
+from keras_sam.tables.labels import LabelSet
+
+DECIMALS = 6
+# The key in a frame's `attrs` that names the columns to print with exactly DECIMALS places.
+PROBABILITY_COLUMNS = "probability_columns"
+
+
+def prediction_frame(
+    kept: pd.DataFrame | None,
+    labels: LabelSet,
+    decisions: np.ndarray,
+    confidence: np.ndarray,
+    probabilities: np.ndarray,
+    top_k: int | None = None,
+) -> pd.DataFrame:
+    """The kept columns, the prediction, then every class's probability or the best `top_k`."""
+    rounded = np.asarray(probabilities, np.float64).round(DECIMALS)
+    outputs = {
+        "predicted_label": np.array(labels.texts(decisions), dtype=object),
+        "confidence": np.asarray(confidence, np.float64).round(DECIMALS),
+    }
+    if top_k is None:
+        outputs |= {f"p_{name}": rounded[:, i] for i, name in enumerate(labels.names)}
+    elif top_k < 1:
+        raise KerasSamError(f"--top-k must be at least 1; received {top_k}.")
+    else:
+        best = np.argsort(-np.asarray(probabilities), axis=1, kind="stable")[:, :top_k]
+        for rank, ids in enumerate(best.T, 1):
+            outputs[f"label_{rank}"] = np.array(labels.names, dtype=object)[ids]
+            outputs[f"probability_{rank}"] = rounded[np.arange(len(ids)), ids]
+    frame = pd.DataFrame(outputs)
+    if kept is not None:
+        if clashes := [name for name in kept.columns if name in outputs]:
+            raise KerasSamError(
+                f"The kept column {listed(clashes)} has the name of an output column. Rename it, "
+                "or choose the others with --keep."
+            )
+        frame = pd.concat([kept.reset_index(drop=True), frame], axis=1)
+    frame.attrs[PROBABILITY_COLUMNS] = [n for n, cells in outputs.items() if cells.dtype == float]
+    return frame

@@ -1,0 +1,136 @@
+"""One sheet of an xlsx workbook."""
+
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice, repeat
+from pathlib import Path
+from typing import Any
+
+from keras_sam.errors import KerasSamError
+from keras_sam.tables import limits
+from keras_sam.tables.cells import listed, quoted
+from keras_sam.tables.readers.grid import SAMPLE_ROWS, Grid, is_blank, used_width
+from keras_sam.tables.readers.streams import BLOCK, damaged
+from keras_sam.tables.source import Row, folded
+
+# How Excel stores the characters that XML cannot hold.
+_ESCAPE = re.compile(r"_x(00[01][0-9A-F]|FFF[EF])_")
+
+
+def is_workbook(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "xl/workbook.xml" in archive.namelist()
+    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError):
+        return False
+
+
+class Sheet(Grid):
+    implies_decimal_point = False
+
+    def __init__(self, path: Path, sheet: str | None) -> None:
+        super().__init__(str(path))
+        self._path = path
+        self._has_bare_formulas = self._inspect()
+        with self._open() as book:
+            self._title = self._choose(book, sheet)
+        self.read_header()
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except KerasSamError:
+            raise
+        except Exception as error:  # openpyxl meets a damaged file with any kind of exception.
+            raise damaged(self._path, error) from error
+
+    @contextmanager
+    def _open(self, *, formulas: bool = False) -> Iterator[Any]:
+        from openpyxl import load_workbook
+
+        with self._reading(), self._path.open("rb") as stream:
+            with warnings.catch_warnings(action="ignore"):  # They concern styles, not values.
+                book = load_workbook(stream, read_only=True, data_only=not formulas)
+            for sheet in book.worksheets:
+                sheet.reset_dimensions()  # Some programs state a size that is too small.
+            yield book
+
+    def _inspect(self) -> bool:
+        """Refuse what openpyxl would hold in memory, and tell if a formula has no saved result."""
+        bare_formulas = False
+        with self._reading(), zipfile.ZipFile(self._path) as archive:
+            for member in archive.infolist():
+                if not member.filename.endswith(".xml"):
+                    continue
+                streamed = member.filename.startswith("xl/worksheets/")
+                if not streamed and member.file_size > limits.SHARED_STRINGS_BYTES:
+                    raise KerasSamError(
+                        f"{self.name} holds more text than the limit of "
+                        f"{limits.SHARED_STRINGS_BYTES:,} bytes for xlsx. Save it as CSV."
+                    )
+                with archive.open(member) as stream:
+                    run, tail = 0, b""
+                    while block := stream.read(BLOCK):
+                        run = 0 if b"<" in block else run + len(block)
+                        if run > 4 * limits.ROW_CHARACTERS:
+                            raise limits.too_long(f"A cell of {self.name}")
+                        bare_formulas |= bool(
+                            re.search(rb"</f>(<v ?/>|<v></v>|</c>)", tail + block)
+                        )
+                        tail = block[-16:]
+        return bare_formulas
+
+    def _choose(self, book: Any, wanted: str | None) -> str:
+        titles = [sheet.title for sheet in book.worksheets]
+        if wanted is not None:
+            for title in titles:
+                if folded(title) == folded(wanted):
+                    return title
+            raise KerasSamError(
+                f"{self.name} has no sheet {quoted(wanted)}, only {listed(titles)}."
+            )
+        filled = [
+            sheet.title
+            for sheet in book.worksheets
+            if sheet.sheet_state == "visible"
+            and any(map(used_width, islice(sheet.values, SAMPLE_ROWS)))
+        ]
+        if len(filled) > 1:
+            raise KerasSamError(f"{self.name} has the sheets {listed(filled)}. Pass --sheet NAME.")
+        return (filled or titles)[0]
+
+    def _cells(self, *, formulas: bool) -> Iterator[tuple[Any, ...]]:
+        with self._open(formulas=formulas) as book:
+            yield from book[self._title].iter_rows()
+
+    def raw_rows(self) -> Iterator[Row]:
+        formulas = self._cells(formulas=True) if self._has_bare_formulas else repeat(())
+        rows = zip(self._cells(formulas=False), formulas, strict=False)
+        for number, (row, typed) in enumerate(rows, 1):
+            cells = [_value(cell) for cell in row]
+            for i, cell in enumerate(typed):
+                if cell.data_type == "f" and cells[i] is None and row[i].data_type == "n":
+                    cells[i] = str(cell.value)
+                    self.warn_once(
+                        f"{self.name} has formulas with no saved result, which are read as text. "
+                        "To use their results, open and save the file in a spreadsheet program."
+                    )
+            size = sum(len(cell) for cell in cells if isinstance(cell, str))
+            if size > limits.ROW_CHARACTERS:
+                raise limits.too_long(self.where(number))
+            # A sheet does not store a row's last cells if they are empty.
+            cells += [None] * (len(self.columns) - len(cells))
+            yield number, size, [] if all(map(is_blank, cells)) else cells
+
+
+def _value(cell: Any) -> Any:
+    value = cell.value
+    if isinstance(value, str):
+        return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), value)
+    if type(value) is int and re.fullmatch("00+", cell.number_format or ""):
+        return str(value).zfill(len(cell.number_format))  # A code that is shown as 007.
+    return value

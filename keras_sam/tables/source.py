@@ -1,0 +1,103 @@
+"""What every reader offers: named columns, and rows in chunks that know where they came from."""
+
+import codecs
+import unicodedata
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from keras_sam.errors import KerasSamError, warn
+from keras_sam.tables import limits
+from keras_sam.tables.cells import quoted
+
+# Headers that mark a column as the documents, likeliest first.
+TEXT_NAMES = ("text", "review", "reviewtext", "document", "content", "body", "comment", "sentence")
+
+# A row's number in its file, its size in characters, and its cells.
+Row = tuple[int, int, Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user has settled about a file. None means that the reader works it out."""
+
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.delimiter in ("tab", "\\t"):
+            object.__setattr__(self, "delimiter", "\t")
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
+            raise KerasSamError(
+                f'--delimiter is {quoted(self.delimiter)}. Give one character, or "tab".'
+            )
+        if self.decimal not in (None, ".", ","):
+            raise KerasSamError(f'--decimal is {quoted(self.decimal)}. Give "." or ",".')
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)
+            except (LookupError, ValueError):
+                raise KerasSamError(
+                    f"--encoding is {quoted(self.encoding)}, which is not a known encoding. "
+                    "Give one such as utf-8, cp1252, cp1251 or shift_jis."
+                ) from None
+            object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name)
+
+
+class Source(ABC):
+    """One file, folder or frame, which can be read any number of times."""
+
+    # Whether the format itself suggests that a lone "1.234" has a decimal point.
+    implies_decimal_point = True
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.columns: list[str] = []
+        self._warned: set[str] = set()
+
+    @abstractmethod
+    def read(self, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
+        """Frames indexed by row number, whose boundaries do not depend on `columns`."""
+
+    def where(self, row: int) -> str:
+        return f"{self.name}, row {row}"
+
+    def warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            warn(message)
+
+    def set_columns(self, names: Sequence[str]) -> None:
+        limits.check_columns(self.name, len(names))
+        for name, count in Counter(names).items():
+            if count > 1:
+                raise KerasSamError(
+                    f"{self.name} has {count} columns named {quoted(name)}. Rename all but one. "
+                    "(The first row must hold the columns' names.)"
+                )
+        self.columns = list(names)
+
+    def frames(self, rows: Iterable[Row], columns: Sequence[str]) -> Iterator[pd.DataFrame]:
+        """Gather rows, which hold the cells of `columns`, into chunks of bounded size."""
+        most = limits.rows_per_chunk(len(self.columns))
+        numbers, gathered, characters = [], [], 0
+        for number, size, cells in rows:
+            numbers.append(number)
+            gathered.append(cells)
+            characters += size
+            if len(numbers) == most or characters > limits.CHUNK_CHARACTERS:
+                yield pd.DataFrame(gathered, numbers, list(columns), dtype=object)
+                numbers, gathered, characters = [], [], 0
+        if numbers:
+            yield pd.DataFrame(gathered, numbers, list(columns), dtype=object)
+
+
+def folded(name: str) -> str:
+    """A header without the differences that nobody means: case, spacing, Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

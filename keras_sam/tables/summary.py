@@ -1,0 +1,135 @@
+"""What the user should know about the data before training starts."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from keras_sam.errors import warn
+from keras_sam.tables.cells import counted, listed, quoted
+from keras_sam.tables.examples import TEST, TRAIN, VALID, Examples
+from keras_sam.tables.features import Columns, text_fingerprints
+
+_PART_NAMES = {TRAIN: "train", VALID: "valid", TEST: "test"}
+_MOST_SHOWN = 12
+_LEAK_SAMPLE = 10_000
+_LEAK_FEWEST_ROWS = 30
+_LEAK_LABELS = 20
+_LEAK_BINS = 32
+_LEAK_SHARE = 0.6
+_LEAK_LEAST_NATS = 0.15
+
+
+def describe(examples: Examples) -> list[str]:
+    """Lines on rows, classes and missing values. Warns about what would mislead a score."""
+    schema, visible = examples.schema, np.flatnonzero(examples.part != TEST)
+    train = examples.rows(TRAIN)
+    sample = np.sort(np.random.default_rng(0).permutation(train)[:_LEAK_SAMPLE])
+    fingerprints, sampled, start = [], [], 0
+    missing: Counter[str] = Counter()
+    for columns in examples.features():
+        fingerprints.append(text_fingerprints(columns, schema))
+        stop = start + len(fingerprints[-1])
+        rows = sample[(start <= sample) & (sample < stop)] - start
+        sampled.append({name: columns[name][rows] for name in schema.numeric + schema.categorical})
+        missing.update({name: int(np.isnan(columns[name]).sum()) for name in schema.numeric})
+        start = stop
+    texts = np.concatenate(fingerprints)
+    _warn_of_duplicates(examples, texts)
+    _warn_of_rare_classes(examples, visible)
+    _warn_of_leaks(
+        examples, sample, {n: np.concatenate([c[n] for c in sampled]) for n in sampled[0]}
+    )
+
+    parts = {name: len(examples.rows(part)) for part, name in _PART_NAMES.items()}
+    lines = [f"Rows: {len(examples):,} ({_counts({n: c for n, c in parts.items() if c})})"]
+    if examples.skipped:
+        lines.append(f"Skipped rows: {_counts(examples.skipped)}")
+    counts = examples.class_counts(visible if len(visible) else examples.rows(TEST))
+    names = [quoted(name) for name in examples.labels.names]
+    title = "Labels" if examples.labels.multi_label else "Classes"
+    scope = ", test rows aside" if 0 < len(visible) < len(examples) else ""
+    lines.append(
+        f"{title} ({len(names):,}{scope}): {_counts(dict(zip(names, counts, strict=True)))}"
+    )
+    if empty := int((texts == 0).sum()):
+        lines.append(f"Rows with no text: {empty:,}")
+    if schema.numeric:
+        gaps = {quoted(name): count for name, count in missing.items() if count}
+        lines.append(f"Missing numbers: {_counts(gaps) or 'none'}")
+    return lines
+
+
+def _counts(counts: dict[str, int]) -> str:
+    items = list(counts.items()) if len(counts) <= _MOST_SHOWN else Counter(counts).most_common()
+    shown = ", ".join(f"{name} {count:,}" for name, count in items[:_MOST_SHOWN])
+    return shown + (f" and {len(items) - _MOST_SHOWN:,} more" if items[_MOST_SHOWN:] else "")
+
+
+def _warn_of_duplicates(examples: Examples, texts: np.ndarray) -> None:
+    trained_on = texts[(examples.part == TRAIN) & (texts != 0)]
+    for part in (VALID, TEST):
+        rows = examples.rows(part)
+        if count := int(np.isin(texts[rows], trained_on).sum()):
+            warn(
+                f"The text of {count:,} of the {len(rows):,} {_PART_NAMES[part]} rows is also in "
+                "the training rows, which flatters the score. Remove the duplicates."
+            )
+
+
+def _warn_of_rare_classes(examples: Examples, visible: np.ndarray) -> None:
+    if not len(visible):
+        return
+    names = np.array(examples.labels.names, dtype=object)
+    counts = examples.class_counts(visible)
+    if (counts == 1).any():
+        warn(
+            f"{counted(int((counts == 1).sum()), 'label')} with only one example: "
+            f"{listed(names[counts == 1])}. Add examples, or merge rare classes."
+        )
+    if (absent := examples.class_counts(examples.rows(TRAIN)) == 0).any():
+        warn(f"No training row has the label {listed(names[absent])}, so it cannot be learnt.")
+
+
+def _warn_of_leaks(examples: Examples, rows: np.ndarray, columns: Columns) -> None:
+    if len(rows) < _LEAK_FEWEST_ROWS:
+        return
+    targets = examples.targets[rows].astype(np.int64)
+    answers = {"the label": targets + 1}
+    if examples.labels.multi_label:
+        commonest = np.argsort(-targets.sum(axis=0))[:_LEAK_LABELS]
+        answers = {
+            f"the label {quoted(examples.labels.names[i])}": targets[:, i] for i in commonest
+        }
+    leaks = []
+    for name, values in columns.items():
+        codes, distinct = pd.factorize(values, use_na_sentinel=False)
+        if name in examples.schema.numeric and len(distinct) > _LEAK_BINS:
+            bins = min(_LEAK_BINS, len(rows) // 8)
+            codes = np.searchsorted(np.sort(values), values) * bins // len(values)
+        shares = {what: _shared_information(codes, answer) for what, answer in answers.items()}
+        what = max(shares, key=shares.__getitem__)
+        if shares[what] >= _LEAK_SHARE:
+            leaks.append((shares[what], name, what))
+    if leaks:
+        (share, name, what), *others = sorted(leaks, reverse=True)
+        more = f" So may {listed(name for _, name, _ in others)}." if others else ""
+        warn(
+            f"Column {quoted(name)} may give {what} away: they share {share:.0%} of their "
+            f"information.{more} Leave out what is not known before the label is."
+        )
+
+
+def _shared_information(first: np.ndarray, second: np.ndarray) -> float:
+    """Mutual information beyond chance, as a share of the most that the simpler column allows."""
+
+    def nats(codes: np.ndarray) -> float:
+        shares = np.unique(codes, return_counts=True)[1] / len(codes)
+        return -float(shares @ np.log(shares))
+
+    own = nats(first), nats(second)
+    scaled = first * (second.max() + 1)
+    actual = sum(own) - nats(scaled + second)
+    chance = sum(own) - nats(scaled + np.random.default_rng(0).permutation(second))
+    room = min(own) - chance
+    return (actual - chance) / room if room > _LEAK_LEAST_NATS else 0.0
