@@ -27,8 +27,6 @@ from keras_sam.text.tokenizer import (
 
 
 class GraphTokenizer(tf.Module):
-    """`encode(texts)` gives flat ids and token strings, sentence lengths and sentence counts."""
-
     def __init__(self, tokenizer: Tokenizer) -> None:
         super().__init__()
         self._twin = tokenizer
@@ -36,9 +34,14 @@ class GraphTokenizer(tf.Module):
         self._spelling = GraphSpelling(tokenizer.spelling)
         ids = {word: index for index, word in enumerate(tokenizer.vocabulary)}
         self._ids = lookup_table(ids, tf.string)
-        self.encode = tf.function(
+        self._function = tf.function(
             self._encode, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False
         )
+
+    def encode(self, texts: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """Flat ids and token strings, then sentence lengths and sentence counts."""
+        # Called directly, the function would warn of retracing once a process has a few layers.
+        return self._function.get_concrete_function()(texts)
 
     def _encode(self, texts: tf.Tensor) -> tuple[tf.Tensor, ...]:
         chunks, documents = self._chunks(texts)

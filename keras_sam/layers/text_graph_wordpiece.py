@@ -46,7 +46,6 @@ def learn_pieces(counts: Counter[str], limit: int) -> list[str]:
             upper_thresh=least,
             num_iterations=3,
             max_unique_chars=max(limit // 3, 1),
-            include_joiner_token=False,
             joiner=CONTINUATION,
         )
         if len(pieces) <= limit or least > words[0][1]:
