@@ -27,7 +27,8 @@ class LabelSet:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "LabelSet":
-        return cls(**stored | {key: tuple(stored[key]) for key in ("classes", "names")})
+        fields: dict[str, Any] = {key: tuple(stored[key]) for key in ("classes", "names")}
+        return cls(**stored | fields)
 
     def decode(self, decisions: np.ndarray) -> Any:
         """Class ids (n,) or a boolean matrix (n, k) as labels, in the form that y had."""

@@ -199,7 +199,7 @@ def label_matrix(y: Any) -> tuple[np.ndarray, LabelSet] | None:
         if not regular or any(isinstance(row, set) or not set(row) <= {0, 1} for row in y):
             return None
         y = np.array(y)
-    shape = getattr(y, "shape", ())
+    shape: tuple[int, ...] = getattr(y, "shape", ())
     if len(shape) != 2 or shape[1] < 2:
         return None
     matrix = y.toarray() if sparse.issparse(y) else np.asarray(y)
@@ -208,7 +208,8 @@ def label_matrix(y: Any) -> tuple[np.ndarray, LabelSet] | None:
             f"y has {shape[1]} columns, so it must hold only 0 and 1. For one label a row, pass "
             "one column; for several, a 0/1 matrix or a list of label lists."
         )
-    classes, form = tuple(range(shape[1])), "sparse" if sparse.issparse(y) else "matrix"
+    classes: tuple[Any, ...] = tuple(range(shape[1]))
+    form = "sparse" if sparse.issparse(y) else "matrix"
     if isinstance(y, pd.DataFrame):
         classes, form = tuple(c if isinstance(c, int) else str(c) for c in y.columns), "frame"
     return matrix.astype(np.uint8), LabelSet(classes, tuple(map(str, classes)), True, form=form)

@@ -20,13 +20,14 @@ import pyarrow.parquet as pq
 from keras_sam.errors import KerasSamError
 from keras_sam.files import atomic_file
 from keras_sam.tables.cells import json_form, quoted, text_of, values_of
+from keras_sam.tables.limits import EXCEL_ROWS
 from keras_sam.tables.predictions import DECIMALS, PROBABILITY_COLUMNS
 
 Frames = Iterable[pd.DataFrame]
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _HARMLESS = re.compile(r"\s*[-+]+\s*|\s*[-+][$€£]?[\d.,]+([eE][-+]?\d+)?%?\s*")
-_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_WHOLE = 1_048_576, 16_384, 32_767, 10**15
+_EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_WHOLE = 16_384, 32_767, 10**15
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 _ARROW_ERRORS = (pa.ArrowException, OverflowError, UnicodeError, TypeError)
 
@@ -174,8 +175,8 @@ def _write_xlsx(chunks: Frames, path: Path) -> None:
         for frame in chunks:
             header = [] if written else [tuple(frame.columns)]
             written += len(header) + len(frame)
-            if written > _EXCEL_ROWS or frame.shape[1] > _EXCEL_COLUMNS:
-                raise _past_excel(f"{_EXCEL_ROWS:,} rows and {_EXCEL_COLUMNS:,} columns")
+            if written > EXCEL_ROWS or frame.shape[1] > _EXCEL_COLUMNS:
+                raise _past_excel(f"{EXCEL_ROWS:,} rows and {_EXCEL_COLUMNS:,} columns")
             for row in (*header, *_rows(frame)):
                 sheet.append([cell_for(value) for value in row])
     finally:
@@ -184,7 +185,7 @@ def _write_xlsx(chunks: Frames, path: Path) -> None:
 
 def _excel_holds(value: Any) -> bool:
     if isinstance(value, int | float | Decimal):
-        return abs(value) < _EXCEL_WHOLE
+        return -_EXCEL_WHOLE < value < _EXCEL_WHOLE
     return value is None or (
         isinstance(value, datetime.date) and not getattr(value, "tzinfo", None)
     )

@@ -116,6 +116,8 @@ def _open_file(path: Path, options: ReadOptions) -> Source | TextFile:
 
 def _open_text(file: TextFile, options: ReadOptions) -> Source | TextFile:
     start, suffix = file.start(10_000), _suffix(file.path)
+    if not start:
+        raise KerasSamError(f"{file.path} is empty.")
     if suffix in _JSON_SUFFIXES or _JSON_START.match(start):
         return file
     first_line = (start.strip().splitlines() or [""])[0]

@@ -36,9 +36,9 @@ class Delimited(Grid):
         self._delimiter = delimiter or (declared[1] if declared else self._sniff(start))
         self.implies_decimal_point = self._delimiter in (",", _ONE_COLUMN)
         self._plain = self._delimiter not in ",;" and self._quotes_are_text()
-        # In `a, "b, c"` the space is padding; without quotes it may be part of the text.
-        padded = re.search(rf'(?m)^[^"\n]*?{re.escape(self._delimiter)} "', start[:20_000])
-        self._padded = bool(padded) and self._delimiter in ",;"
+        # In `a, "b, c"` the space is padding; anywhere else it may be part of the text.
+        padding = rf'(?m)^[^"\n]*{re.escape(self._delimiter)} "[^",;\r\n]'
+        self._padded = self._delimiter in ",;" and bool(re.search(padding, start[:20_000]))
         self.read_header()
 
     def _sniff(self, start: str) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from keras_sam.errors import KerasSamError
+from keras_sam.progress import note
 from keras_sam.tables import limits
 from keras_sam.tables.cells import listed, quoted
 from keras_sam.tables.readers.grid import SAMPLE_ROWS, Grid, is_blank, used_width
@@ -93,19 +94,26 @@ class Sheet(Grid):
             raise KerasSamError(
                 f"{self.name} has no sheet {quoted(wanted)}, only {listed(titles)}."
             )
-        filled = [
-            sheet.title
+        widths = {
+            sheet.title: max(map(used_width, islice(sheet.values, SAMPLE_ROWS)), default=0)
             for sheet in book.worksheets
             if sheet.sheet_state == "visible"
-            and any(map(used_width, islice(sheet.values, SAMPLE_ROWS)))
-        ]
-        if len(filled) > 1:
+        }
+        filled = [title for title, width in widths.items() if width]
+        # Beside a real table, a sheet with one column is taken for notes.
+        tables = [title for title in filled if widths[title] > 1] or filled
+        if len(tables) > 1:
             raise KerasSamError(f"{self.name} has the sheets {listed(filled)}. Pass --sheet NAME.")
-        return (filled or titles)[0]
+        if len(filled) > 1:
+            note(f"{self.name}: reading the sheet {quoted(tables[0])}; --sheet chooses another.")
+        return (tables or titles)[0]
 
     def _cells(self, *, formulas: bool) -> Iterator[tuple[Any, ...]]:
         with self._open(formulas=formulas) as book:
-            yield from book[self._title].iter_rows()
+            rows = iter(book[self._title].iter_rows())
+            yield from islice(rows, limits.EXCEL_ROWS)
+            if next(rows, None) is not None:
+                raise ValueError("it has more rows than a sheet can hold")
 
     def raw_rows(self) -> Iterator[Row]:
         formulas = self._cells(formulas=True) if self._has_bare_formulas else repeat(())

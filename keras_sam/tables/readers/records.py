@@ -141,9 +141,13 @@ class _Scanner:
         return bool(block)
 
     def _next_character(self) -> str:
+        skipped = 0
         while True:
             gap = _BETWEEN_VALUES.match(self._buffer, self._position)
-            self._advance(gap.end() if gap else self._position)
+            assert gap is not None
+            if (skipped := skipped + len(gap[0])) > limits.ROW_CHARACTERS:
+                raise limits.too_long(f"The blank space at {self._where()}")
+            self._advance(gap.end())
             if self._position < len(self._buffer) or not self._refill():
                 return self._buffer[self._position : self._position + 1]
 
