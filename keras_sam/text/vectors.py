@@ -130,7 +130,7 @@ def subject_vectors(
     for index, name in enumerate(names):
         words = _name_words((descriptions or {}).get(name, name))
         known = [vector for word in words if (vector := _vector(word, vectors, rows)) is not None]
-        mean = np.mean(known, axis=0, dtype=np.float64) if known else np.zeros(dim)
+        mean = sum(known, np.zeros(dim)) / max(len(known), 1)
         if mean.any() and (directions @ _unit(mean)).max() < _SAME_DIRECTION:
             subjects[index], directions[index] = mean, _unit(mean)
         else:

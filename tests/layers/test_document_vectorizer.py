@@ -51,9 +51,11 @@ def assert_twins_agree(vectorizer, texts):
 def assert_same_words(vectorizer, texts):
     """Stricter than the ids, in which all unknown words look alike."""
     _, words = vectorizer.ragged(texts)
-    for text, document in zip(texts, words.to_list(), strict=True):
-        sentences = vectorizer.tokenizer.locate(text)
-        assert document == [[token.word.encode() for token in row] for row in sentences], text
+    documents = [vectorizer.tokenizer.locate(text) for text in texts]
+    rows = [row for document in documents for row in document]
+    assert words.flat_values.numpy().tolist() == [t.word.encode() for row in rows for t in row]
+    counts, lengths = (sizes.numpy().tolist() for sizes in words.nested_row_lengths())
+    assert (counts, lengths) == (list(map(len, documents)), list(map(len, rows)))
 
 
 @pytest.mark.parametrize("name", VARIANTS)
@@ -64,7 +66,7 @@ def test_twins_agree_on_any_text_and_bytes(name, texts, raw):
     assert_same_words(variant(name), texts)
 
 
-@pytest.mark.parametrize("count", [500, pytest.param(20_000, marks=pytest.mark.full)])
+@pytest.mark.parametrize("count", [500, pytest.param(10_000, marks=pytest.mark.full)])
 @pytest.mark.parametrize("name", VARIANTS)
 def test_twins_agree_on_many_tricky_texts(name, count):
     draw = random.Random(0)

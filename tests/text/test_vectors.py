@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import lzma
 import pickle
 import zipfile
 
@@ -40,6 +41,7 @@ def as_table(vectors):
         ("windows.txt", f"{LINES}\n".replace("\n", "\r\n").encode("utf-8-sig")),
         ("repeated.txt", f"{LINES}7 9.0 9.0".encode()),
         ("glove.txt.gz", gzip.compress(LINES.encode())),
+        ("glove.xz", lzma.compress(LINES.encode())),
         ("header.bz2", bz2.compress(f"4 2\n{LINES}".encode())),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
