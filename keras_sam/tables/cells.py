@@ -18,10 +18,12 @@ _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 
 def values_of(column: pd.Series) -> list[Any]:
     """A column's cells as Python objects, with None for every kind of missing value."""
-    if column.dtype.kind == "f" and getattr(column.dtype, "itemsize", 8) < 8:
-        # Through text, so that a float32 0.1 does not turn into 0.10000000149.
-        short = column.to_numpy(np.float32, na_value=np.nan).astype(str).astype(np.float64)
-        column = pd.Series(short)
+    if column.dtype.kind == "f":
+        numbers = column.to_numpy(np.float64, na_value=np.nan)
+        if getattr(column.dtype, "itemsize", 8) < 8:
+            # Through text, so that a float32 0.1 does not turn into 0.10000000149.
+            numbers = numbers.astype(np.float32).astype(str).astype(np.float64)
+        column = pd.Series(numbers)
     values = column.tolist()
     for position in np.flatnonzero(column.isna()):
         values[position] = None

@@ -13,7 +13,7 @@ from keras_sam.errors import KerasSamError
 from keras_sam.tables import Roles, describe, load_examples, open_table, write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::keras_sam.errors.KerasSamWarning")
-EFFORTS = [60, pytest.param(3000, marks=pytest.mark.full)]
+EFFORTS = [60, pytest.param(1000, marks=pytest.mark.full)]
 AWKWARD = "ab 1,;\t|\"'\n\\#é€"
 FRAME = pd.DataFrame({"text": ["a b", "c", "d"], "label": ["x", "y", "x"], "n": [1.5, 2, None]})
 

@@ -180,6 +180,11 @@ def test_an_oversized_cell_is_refused(name, text, tmp_path, cells, monkeypatch):
         cells(open_table([path]))
 
 
+def test_quotes_that_may_be_text_are_reported(table, cells):
+    with pytest.warns(KerasSamWarning, match="quotes join some lines"):
+        assert cells(table('text\tlabel\n"a\tb\nc"\td\n')) == {"text": ["a\tb\nc"], "label": ["d"]}
+
+
 def test_options_settle_what_is_ambiguous(table, cells):
     assert cells(table("a,b;c\n1,2;3\n", delimiter=";")) == {"a,b": ["1,2"], "c": ["3"]}
     book = workbook(First=[["a", "b"], [1, 2]], Second=SHEET)

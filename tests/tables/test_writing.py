@@ -66,6 +66,12 @@ def test_parquet_types_may_show_late(tmp_path):
     }
 
 
+def test_json_lines_hold_no_nan(tmp_path):
+    cells = pd.arrays.ArrowExtensionArray(pa.array([np.nan, np.inf]))
+    write_table([pd.DataFrame({"x": cells})], tmp_path / "a.jsonl", overwrite=False)
+    assert (tmp_path / "a.jsonl").read_text() == '{"x": null}\n{"x": "inf"}\n'
+
+
 def test_kept_cells_stay_exact(tmp_path):
     given = pa.table({"id": [2**60 + 1, None], "x": pa.array([0.1, None], pa.float32())})
     pq.write_table(given, tmp_path / "in.parquet")

@@ -35,10 +35,12 @@ class Delimited(Grid):
         self._skipped_lines = 1 if declared else 0
         self._delimiter = delimiter or (declared[1] if declared else self._sniff(start))
         self.implies_decimal_point = self._delimiter in (",", _ONE_COLUMN)
-        self._plain = self._delimiter not in ",;" and self._quotes_are_text()
         # In `a, "b, c"` the space is padding; anywhere else it may be part of the text.
         padding = rf'(?m)^[^"\n]*{re.escape(self._delimiter)} "[^",;\r\n]'
         self._padded = self._delimiter in ",;" and bool(re.search(padding, start[:20_000]))
+        self._plain = False
+        if self._delimiter not in ",;" and self._has_stray_quotes():
+            self._plain = not self._parses_with_quoting()
         self.read_header()
 
     def _sniff(self, start: str) -> str:
@@ -58,7 +60,7 @@ class Delimited(Grid):
             )
         return rivals[0]
 
-    def _quotes_are_text(self) -> bool:
+    def _has_stray_quotes(self) -> bool:
         """Many TSV files never quote: each line is a whole row, and a cell may start with "."""
         width, stray_quote = 0, False
         for line in islice(self._file.lines(), self._skipped_lines, None):
@@ -77,6 +79,19 @@ class Delimited(Grid):
                     for cell in cells
                 )
         return stray_quote
+
+    def _parses_with_quoting(self) -> bool:
+        """Stray quotes may also pair up into cells that hold the delimiter and a line break."""
+        try:
+            for _ in self.raw_rows():
+                pass
+        except KerasSamError:
+            return False
+        self.warn_once(
+            f"{self.name}: quotes join some lines into one row. If they are only text, and each "
+            "line is a row, save the file as CSV."
+        )
+        return True
 
     def raw_rows(self) -> Iterator[Row]:
         number, size, last_line = self._skipped_lines, 0, ""
