@@ -106,6 +106,8 @@ def as_table(X: Any, name: str = "X") -> Table:
     """A DataFrame, a dict of columns, a list of records or a sequence of strings as a table."""
     if isinstance(X, Table):
         return X
+    if hasattr(X, "to_pandas"):  # Arrow, Polars and their like.
+        X = X.to_pandas()
     expected = f"{name} must be a DataFrame, a dict of columns or a list of strings"
     if isinstance(X, str | bytes | PurePath):
         raise KerasSamError(f"{expected}, not a single string or path. Put one text in a list.")
@@ -119,8 +121,6 @@ def as_table(X: Any, name: str = "X") -> Table:
 
 
 def _frame_of(X: Any) -> tuple[pd.DataFrame, bool]:
-    if hasattr(X, "to_pandas"):
-        X = X.to_pandas()
     if isinstance(X, pd.DataFrame):
         return X, False
     if isinstance(X, Mapping):

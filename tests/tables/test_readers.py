@@ -292,6 +292,7 @@ def test_chunks_line_up_whatever_the_columns(name, table):
         pd.Series(["a", float("nan"), "b\ud800"], index=[7, 7, 1], name="other", dtype=object),
         pd.DataFrame({"Body": ["a", pd.NA, "b\ud800"], 3: 0}, dtype=object),
         {"body": ["a", "", b"b\xff"]},
+        pa.table({"body": ["a", None, "b\ufffd"]}),
         [{"body": "a"}, {}, {"body": "b\ud800"}],
     ],
 )
