@@ -2,13 +2,15 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
 
 _SECONDS_BETWEEN_REDRAWS = 0.1
 _SECONDS_BETWEEN_LINES = 30.0
 _BAR_WIDTH = 24
+_Chunk = TypeVar("_Chunk", bound=Mapping[str, Sized])
 _verbose: ContextVar[bool] = ContextVar("verbose", default=True)
 
 
@@ -69,3 +71,11 @@ class Progress:
         bar = f"[{'#' * round(share * _BAR_WIDTH):.<{_BAR_WIDTH}}] " if self._live else ""
         left = seconds * (1 - share) / share
         return f"{self._title}: {bar}{self._done:,}/{self._total:,} {self._unit}, {left:.0f} s left"
+
+
+def with_progress(chunks: Iterable[_Chunk], title: str) -> Iterator[_Chunk]:
+    """Count the rows of chunks of columns as they pass."""
+    with Progress(title) as progress:
+        for columns in chunks:
+            yield columns
+            progress.advance(len(next(iter(columns.values()))))

@@ -23,6 +23,9 @@ class WordEmbedding(keras.layers.Layer):
         )
 
     def call(self, token_ids: Tensor) -> Tensor:
+        return self._look_up(token_ids)
+
+    def _look_up(self, token_ids: Tensor) -> tf.Tensor:
         # Gathering from the variable itself, not from a read of it, avoids copying the table.
         return tf.cast(tf.gather(self.table.value, token_ids), self.compute_dtype)
 
@@ -32,7 +35,7 @@ class WordEmbedding(keras.layers.Layer):
         Repeated rows in a gradient would inflate Adam's step and defeat clipping.
         """
         distinct, sources = tf.unique(token_ids)
-        return self.call(distinct), sources
+        return self._look_up(distinct), sources
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (*input_shape, self.embedding_dim)

@@ -1,0 +1,3 @@
+from keras_sam.cli import main
+
+main()

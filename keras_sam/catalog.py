@@ -1,0 +1,109 @@
+"""The zoo's register. It names code without importing it, so listing it needs no TensorFlow."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from keras_sam.errors import KerasSamError, suggestion
+from keras_sam.settings import Settings, checked
+
+DEFAULT_MODEL = "auto"
+
+TEXT_SAM_PAPER = {
+    "max_sentences": 30,
+    "max_words": 30,
+    "min_count": 1,
+    "scale": False,
+    "dropout": 0.0,
+    "word_dropout": 0.0,
+    "optimizer": "sgd",
+    "learning_rate": 0.001,
+    "rate_decay": 1.0,
+    "clip_norm": 5.0,
+    "average_weights": False,
+    "calibrate": False,
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    description: str
+    builder: str  # "module:function" in keras_sam.models, from a Blueprint to a keras.Model
+    fitter: str = "neural:fit_neural"  # "module:function" in keras_sam.training
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    paper: Mapping[str, Any] | None = None
+    reads_ngrams: bool = False
+    vectors: str = "none"  # the source of word vectors when the user names none
+
+
+ZOO = {
+    "auto": Entry(
+        "TextSAM, n-grams and a numeric network, weighed on held-out rows",
+        "auto:auto",
+        "auto:fit_auto",
+        reads_ngrams=True,
+    ),
+    "ngram": Entry(
+        "TF-IDF over word n-grams with logistic regression: the baseline",
+        "linear:ngram",
+        "ngram:fit_ngram",
+        reads_ngrams=True,
+    ),
+    "numeric_embedding": Entry(
+        "Kuang and Davison: mean word vector, projected attributes, linear SVMs",
+        "linear:numeric_embedding",
+        "svm:fit_numeric_embedding",
+        defaults={"select_numeric": True, "train_embeddings": False},
+        paper={"scale_numbers": False},
+        vectors="corpus",
+    ),
+    "text_rnn": Entry(
+        "One BiLSTM over the whole document", "hierarchical:text_rnn", paper=TEXT_SAM_PAPER
+    ),
+    "text_han": Entry(
+        "Attention over words, then over sentences", "hierarchical:text_han", paper=TEXT_SAM_PAPER
+    ),
+    "text_sam_ave": Entry(
+        "TextSAM: self-interaction between sentences, averaged",
+        "hierarchical:text_sam_ave",
+        paper=TEXT_SAM_PAPER,
+    ),
+    "text_sam_max": Entry(
+        "TextSAM: self-interaction between sentences, max-pooled",
+        "hierarchical:text_sam_max",
+        paper=TEXT_SAM_PAPER,
+    ),
+    "text_sam_att": Entry(
+        "TextSAM: self-interaction between sentences, pooled by attention",
+        "hierarchical:text_sam_att",
+        paper=TEXT_SAM_PAPER,
+    ),
+}
+# What applies to a model that the user's own function builds.
+OWN_MODEL = Entry("A model of your own", builder="")
+
+
+def entry_for(model: Any) -> Entry:
+    if callable(model):
+        return OWN_MODEL
+    if not isinstance(model, str) or model not in ZOO:
+        hint = suggestion(str(model), ZOO)
+        raise KerasSamError(f'There is no model "{model}".{hint} The models are {", ".join(ZOO)}.')
+    return ZOO[model]
+
+
+def settings_for(model: Any, chosen: Mapping[str, Any]) -> Settings:
+    """The defaults, then the model's, then its paper's if asked for, then what the user chose."""
+    entry, chosen = entry_for(model), checked(chosen)
+    if not chosen.get("paper"):
+        return Settings(**{**entry.defaults, **chosen})
+    if entry.paper is None:
+        published = ", ".join(name for name, other in ZOO.items() if other.paper is not None)
+        raise KerasSamError(
+            f"{name_of(model)} comes from no paper. Drop --paper, or choose one of {published}."
+        )
+    return Settings(**{**entry.defaults, **entry.paper, **chosen})
+
+
+def name_of(model: Any) -> str:
+    return model if isinstance(model, str) else getattr(model, "__name__", type(model).__name__)

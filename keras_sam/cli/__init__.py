@@ -1,0 +1,55 @@
+"""The `keras-sam` command. Each command imports its heavy modules only once its flags are good."""
+
+import os
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from keras_sam import __version__
+from keras_sam.cli import demo, evaluate, models, predict, train
+from keras_sam.errors import KerasSamError, KerasSamWarning
+
+_USER_MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="keras-sam")
+def commands() -> None:
+    """Classify documents that come with numbers: reviews, tickets, listings."""
+
+
+for _command in (
+    demo.demo,
+    models.models,
+    train.train,
+    evaluate.evaluate,
+    predict.predict,
+    predict.embed,
+):
+    commands.add_command(_command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", KerasSamWarning)
+        warnings.showwarning = _show_warning
+        try:
+            commands.main(arguments, prog_name="keras-sam", standalone_mode=False)
+        except click.ClickException as error:
+            error.show()
+            sys.exit(_USER_MISTAKE)
+        except (click.Abort, KeyboardInterrupt):
+            click.echo("Interrupted.", err=True)
+            sys.exit(_INTERRUPTED)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(_PIPE_CLOSED)
+        except (KerasSamError, OSError) as error:
+            click.echo(f"Error: {error}", err=True)
+            sys.exit(_USER_MISTAKE)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    click.echo(f"Warning: {message}", err=True)

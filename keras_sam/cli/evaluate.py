@@ -1,0 +1,55 @@
+"""`keras-sam evaluate`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from keras_sam.cli import options
+from keras_sam.cli.printing import print_table
+from keras_sam.cli.startup import open_model
+
+
+@click.command()
+@options.model_folder
+@options.data
+@click.option("--split", metavar="COL", help="Score only the rows that this column calls test.")
+@click.option("--label", metavar="COL", help="The label column, if not the one in training.")
+@click.option("--json", "as_json", is_flag=True, help="Print the scores as one JSON object.")
+@options.reading
+def evaluate(
+    folder: Path, split: str | None, label: str | None, as_json: bool, **flags: Any
+) -> None:
+    """Score a model on labelled rows."""
+    table = options.table(flags)
+    bundle = open_model(folder)
+    from keras_sam.models.evaluation import evaluate_table
+
+    evaluation = evaluate_table(bundle, table, label, split)
+    if as_json:
+        click.echo(json.dumps(evaluation.scores))
+    else:
+        _print_scores(evaluation.scores, bundle.labels.multi_label)
+
+
+def _print_scores(scores: dict[str, Any], multi_label: bool) -> None:
+    titles = {
+        "rows": "Rows",
+        "accuracy": "Accuracy (all labels right)" if multi_label else "Accuracy",
+        "macro_f1": "Macro-F1",
+        "micro_f1": "Micro-F1",
+        "calibration_error": "Calibration error",
+    }
+    print_table(list(titles.values()), [[scores[key] for key in titles]], left=0)
+    click.echo()
+    print_table(
+        ["Label", "Precision", "Recall", "F1", "Rows"],
+        [[name, *figures.values()] for name, figures in scores["per_label"].items()],
+    )
+    click.echo()
+    print_table(
+        ["Confidence from", "Coverage", "Accuracy"],
+        [[f"{c['confidence']:.2f}", c["coverage"], c["accuracy"]] for c in scores["coverage"]],
+        left=0,
+    )

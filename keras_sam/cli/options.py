@@ -1,0 +1,98 @@
+"""The flags that several commands share, and the objects that they stand for."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from keras_sam import settings
+
+if TYPE_CHECKING:
+    from keras_sam.tables import Examples, Table
+
+Flags = dict[str, Any]
+PATH = click.Path(path_type=Path)
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def apply(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+def _columns(flag: str, meaning: str, required: bool = False) -> Callable[[Any], Any]:
+    return click.option(flag, metavar="COLS", multiple=True, required=required, help=meaning)
+
+
+model_folder = click.argument("folder", metavar="DIR", type=PATH)
+data = click.argument("data", nargs=-1, required=True)
+overwrite = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
+
+reading = _together(
+    click.option("--encoding", metavar="E", help="The files' encoding, such as cp1252."),
+    click.option("--delimiter", metavar="C", help='The character between cells, or "tab".'),
+    click.option("--decimal", metavar="C", help='The decimal mark: "." or ",".'),
+    click.option("--sheet", metavar="NAME", help="The sheet of an xlsx file."),
+)
+
+roles = _together(
+    _columns("--text", "The text columns, separated by commas.", required=True),
+    click.option("--label", metavar="COL", required=True, help="The column to predict."),
+    _columns("--numeric", 'The numeric columns, or "auto" for all that have no other role.'),
+    _columns("--categorical", "The categorical columns."),
+    _columns("--ignore", "Columns that --numeric auto must leave out."),
+    click.option("--multi-label", metavar="SEPARATOR", help="A label cell holds several labels."),
+    click.option("--split", metavar="COL", help="A column of train, valid and test."),
+    click.option("--group", metavar="COL", help="Keep each group on one side of every split."),
+    click.option("--time", metavar="COL", help="Hold out the newest rows."),
+)
+
+modelling = _together(
+    click.option("--paper", is_flag=True, help="Use the paper's own settings and formulas."),
+    click.option(
+        "--vectors",
+        metavar="SOURCE",
+        help='A word vector file, a gensim download name, "corpus" or "none".',
+    ),
+    click.option("--unlabeled", metavar="DATA", multiple=True, help="More text to learn from."),
+    click.option("--epochs", type=int, metavar="N", help="Run exactly N epochs and keep the best."),
+    click.option("--batch-size", type=int, metavar="N", help="Documents in each step."),
+    click.option("--seed", type=int, metavar="N", help="The seed of every random choice."),
+    click.option(
+        "--set",
+        "assignments",
+        metavar="KEY=VALUE",
+        multiple=True,
+        help="Change a setting. `keras-sam models` lists them.",
+    ),
+    click.option("--cache-dir", type=PATH, metavar="DIR", help="Keep the tokenised text here."),
+)
+
+
+def chosen_settings(flags: Flags) -> dict[str, Any]:
+    named = {name: flags[name] for name in ("epochs", "batch_size", "seed")}
+    named["paper"] = flags["paper"] or None
+    return dict(map(settings.parse, flags["assignments"])) | settings.checked(named)
+
+
+def table(flags: Flags, name: str = "data") -> "Table":
+    from keras_sam.tables import ReadOptions, open_table
+
+    how = ReadOptions(*(flags[key] for key in ("encoding", "delimiter", "decimal", "sheet")))
+    return open_table(flags[name], how)
+
+
+def unlabeled(flags: Flags) -> "Table | None":
+    return table(flags, "unlabeled") if flags["unlabeled"] else None
+
+
+def examples(flags: Flags) -> "Examples":
+    from keras_sam.tables import Roles, load_examples
+
+    names = ("text", "label", "categorical", "ignore", "multi_label", "split", "group", "time")
+    numeric = "auto" if flags["numeric"] == ("auto",) else flags["numeric"]
+    return load_examples(table(flags), Roles(numeric=numeric, **{n: flags[n] for n in names}))

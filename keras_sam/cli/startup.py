@@ -1,0 +1,42 @@
+"""Loading TensorFlow without its notices."""
+
+import os
+import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from keras_sam.models.bundle import Bundle
+
+
+def start_tensorflow() -> None:
+    """Set TF_CPP_MIN_LOG_LEVEL yourself to see everything."""
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    if "tensorflow" in sys.modules or "TF_CPP_MIN_LOG_LEVEL" in os.environ:
+        return
+    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+    # Some notices come from native code before any log level is read.
+    sys.stderr.flush()
+    original, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 2)
+    try:
+        import tensorflow as tf
+
+        tf.config.list_physical_devices()
+        tf.get_logger().setLevel("ERROR")
+    finally:
+        os.dup2(original, 2)
+        os.close(original)
+        os.close(nowhere)
+
+
+def open_model(folder: "Path") -> "Bundle":
+    """A wrong folder is refused before the wait for TensorFlow."""
+    from keras_sam import manifest
+
+    manifest.read(folder)
+    start_tensorflow()
+    from keras_sam.models.folder import read_folder
+
+    return read_folder(folder)

@@ -1,0 +1,62 @@
+"""`keras-sam train`."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import click
+
+from keras_sam import catalog, manifest
+from keras_sam.cli import options
+from keras_sam.cli.startup import start_tensorflow
+from keras_sam.cluster import worker_name
+from keras_sam.files import atomic_folder
+from keras_sam.outcome import outcome
+
+
+@click.command()
+@options.data
+@options.roles
+@click.option("--out", type=options.PATH, metavar="DIR", required=True, help="The model folder.")
+@click.option(
+    "--model", metavar="NAME", default=catalog.DEFAULT_MODEL, help="See `keras-sam models`."
+)
+@options.modelling
+@click.option("--distribute", is_flag=True, help="Use every GPU, or the workers in TF_CONFIG.")
+@click.option("--resume", is_flag=True, help="Continue an interrupted training.")
+@options.reading
+@options.overwrite
+def train(out: Path, model: str, overwrite: bool, **flags: Any) -> None:
+    """Train a model on labelled rows."""
+    chosen = options.chosen_settings(flags)
+    catalog.settings_for(model, chosen)
+    worker = worker_name() if flags["distribute"] else ""
+    writing = atomic_folder(out, overwrite=overwrite, marker=manifest.FILE_NAME)
+    with nullcontext() if worker else writing as draft:
+        examples, unlabeled = options.examples(flags), options.unlabeled(flags)
+        start_tensorflow()
+        from keras_sam.models.folder import write_folder
+        from keras_sam.training import pipeline
+        from keras_sam.training.checkpoints import Checkpoints
+        from keras_sam.training.distribution import make_strategy
+
+        place = out.resolve()
+        checkpoints = Checkpoints(place.with_name(f"{place.name}.checkpoints{worker}"))
+        recipe = pipeline.Recipe(
+            model,
+            chosen,
+            flags["vectors"],
+            unlabeled,
+            cache_dir=flags["cache_dir"] and flags["cache_dir"] / worker,
+            checkpoints=checkpoints,
+            resume=flags["resume"],
+            strategy=make_strategy() if flags["distribute"] else None,
+        )
+        bundle = pipeline.train(examples, recipe)
+        if draft:
+            write_folder(bundle, draft)
+    checkpoints.remove()
+    if not worker:
+        click.echo(f"Saved {model} to {out} after {bundle.record['seconds']:.0f} s.")
+        for line in outcome(bundle.record):
+            click.echo(line)

@@ -1,0 +1,42 @@
+"""The last layer of every zoo model."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_sam.layers.masking import Shape, Tensor, register
+
+
+@register
+class Blend(keras.layers.Layer):
+    """Probabilities from one or more branches' logits: `activation(sum(scale * logits) + bias)`.
+
+    Gradients leave `scale` and `bias` alone. They are set from held-out rows, which is how the
+    branches are weighed and the probabilities calibrated.
+
+    Shapes: a list of `(batch, classes)` to `(batch, classes)`.
+    """
+
+    def __init__(self, activation: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.activation = activation
+
+    def build(self, input_shape: list[Shape]) -> None:
+        branches, classes = len(input_shape), input_shape[0][-1]
+        self.scale = self.add_weight(
+            shape=(branches, classes), initializer="ones", trainable=False, name="scale"
+        )
+        self.bias = self.add_weight(
+            shape=(classes,), initializer="zeros", trainable=False, name="bias"
+        )
+
+    def call(self, branches: list[Tensor]) -> Tensor:
+        logits = ops.sum(ops.stack(branches, axis=1) * self.scale, axis=1) + self.bias
+        return keras.activations.get(self.activation)(logits)
+
+    def compute_output_shape(self, input_shape: list[Shape]) -> Shape:
+        return input_shape[0]
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "activation": self.activation}

@@ -1,0 +1,185 @@
+"""The layer between a table's raw columns and a model's inputs."""
+
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_sam.errors import KerasSamError
+from keras_sam.layers.column_survey import ColumnSurvey, Learnt
+from keras_sam.layers.document_vectorizer import DocumentVectorizer
+from keras_sam.layers.masking import Shape, register
+from keras_sam.layers.ngrams import NgramCoding
+from keras_sam.settings import Settings
+from keras_sam.tables import Columns, Schema, as_table, feature_chunks, read_features
+from keras_sam.text.documents import Documents, Inputs
+
+
+@register
+class Preprocessor(keras.layers.Layer):
+    """Turns a dict of raw columns into the dict of tensors that models take.
+
+    | Output | Shape | Present with |
+    |---|---|---|
+    | `token_ids` | `(batch, sentences, words)` | always; the text columns follow each other |
+    | `sentence_columns` | `(batch, sentences)`: each sentence's column | several text columns |
+    | `numeric`, `numeric_missing` | `(batch, q)`: scaled values, and 1 where missing | numbers |
+    | `categories` | `(batch, c)`: ids, with 0 for missing or unseen | categorical columns |
+
+    Args:
+        text, numeric, categorical: Column names.
+        vectorizer: A `DocumentVectorizer` with other caps or another tokenizer.
+        scale_numbers: Take the signed logarithm and standardise. Otherwise numbers stay raw.
+        ngram_order: The longest n-grams that `adapt` counts for `ngram` and `auto`.
+    """
+
+    def __init__(
+        self,
+        text: str | Sequence[str],
+        numeric: str | Sequence[str] = (),
+        categorical: str | Sequence[str] = (),
+        *,
+        vectorizer: DocumentVectorizer | None = None,
+        scale_numbers: bool = Settings.scale_numbers,
+        ngram_order: int = Settings.ngram_order,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.schema = Schema(*(_names(role) for role in (text, numeric, categorical)))
+        columns = self.schema.columns
+        if not self.schema.text or len(set(columns)) < len(columns):
+            raise KerasSamError(
+                f"Name at least one text column, and each column once. Received: {list(columns)}."
+            )
+        self.vectorizer = vectorizer or DocumentVectorizer()
+        self.scale_numbers, self.ngram_order = scale_numbers, ngram_order
+        self.learnt = Learnt()
+        self.supports_jit = False
+        self._convert_input_args = False
+        self._allow_non_tensor_positional_args = True
+        self.built = True
+
+    def adapt(self, table: Any) -> None:
+        """Learn the vocabulary, scaling, categories and n-grams from a DataFrame or a dict."""
+        rows = as_table(table)
+        self.adapt_columns(feature_chunks(rows, self.schema))
+        parts = map(self.encode, feature_chunks(rows, self.schema))
+        self.adapt_ngrams(batch for part in parts for batch in part.in_order(np.arange(len(part))))
+
+    def adapt_columns(self, chunks: Iterable[Columns], known: Container[str] | None = None) -> None:
+        """Learn all but the n-grams in one pass. Words in `known` stay even if seen only once."""
+        survey = ColumnSurvey(self.schema)
+        self.vectorizer.adapt(survey.texts(chunks), known)
+        self._adopt(survey.learnt(self.scale_numbers))
+
+    def adapt_ngrams(self, batches: Iterable[Inputs]) -> None:
+        headings = tuple(i for i in range(len(self.schema.text)) if i != self.learnt.body_column)
+        coding = NgramCoding(self.vectorizer.vocabulary_size(), self.ngram_order, headings)
+        self.learnt.ngrams = coding.count(batches)
+
+    def make_inputs(self) -> dict[str, keras.KerasTensor]:
+        """A `keras.Input` for each output, to start a functional model from."""
+        return {
+            name: keras.Input(spec.shape[1:], dtype=spec.dtype.name, name=name)
+            for name, spec in self.output_specs().items()
+        }
+
+    def output_specs(self) -> dict[str, tf.TensorSpec]:
+        shapes: dict[str, tuple[Shape, str]] = {"token_ids": ((None, None), "int32")}
+        if len(self.schema.text) > 1:
+            shapes["sentence_columns"] = ((None,), "int32")
+        if numeric := len(self.schema.numeric):
+            shapes["numeric"] = shapes["numeric_missing"] = ((numeric,), "float32")
+        if categorical := len(self.schema.categorical):
+            shapes["categories"] = ((categorical,), "int32")
+        return {
+            name: tf.TensorSpec((None, *shape), dtype, name)
+            for name, (shape, dtype) in shapes.items()
+        }
+
+    def encode(self, columns: Columns) -> Documents:
+        """What `call` gives, but unpadded, and through the much quicker Python tokenizer."""
+        self.check_adapted()
+        texts = [self.vectorizer.tokenizer.encode(columns[name]) for name in self.schema.text]
+        return Documents.of(texts, {k: v.numpy() for k, v in self._non_text(columns).items()})
+
+    def call(self, columns: Any) -> dict[str, tf.Tensor]:
+        self.check_adapted()
+        if not (isinstance(columns, Mapping) and all(map(tf.is_tensor, columns.values()))):
+            columns = read_features(columns, self.schema)
+        elif missing := [name for name in self.schema.columns if name not in columns]:
+            raise KerasSamError(f"The columns {missing} are missing. Received: {list(columns)}.")
+        cells = [self.vectorizer.ragged(columns[name])[0] for name in self.schema.text]
+        outputs = {"token_ids": _padded(tf.concat(cells, axis=1))}
+        if len(cells) > 1:
+            marks = [c.with_values(tf.fill([c.values.nrows()], i)) for i, c in enumerate(cells)]
+            outputs["sentence_columns"] = _padded(tf.concat(marks, axis=1))
+        return outputs | self._non_text(columns)
+
+    def _non_text(self, columns: Mapping[str, Any]) -> dict[str, tf.Tensor]:
+        outputs: dict[str, tf.Tensor] = {}
+        if self.learnt.scaler:
+            raw = [tf.cast(tf.reshape(columns[n], [-1]), tf.float32) for n in self.schema.numeric]
+            outputs |= self.learnt.scaler(tf.stack(raw, axis=1))
+        if self.schema.categorical:
+            ids = [
+                table.lookup(tf.strings.strip(tf.reshape(columns[name], [-1])))
+                for name, table in zip(self.schema.categorical, self._category_tables, strict=True)
+            ]
+            outputs["categories"] = tf.stack(ids, axis=1)
+        return outputs
+
+    def check_adapted(self) -> None:
+        if self.learnt.body_column is None:
+            raise KerasSamError("This Preprocessor has seen no data. Call adapt(table) first.")
+
+    def compute_output_shape(self, input_shape: Mapping[str, Shape]) -> dict[str, Shape]:
+        batch = input_shape[self.schema.text[0]][0]
+        return {name: (batch, *spec.shape[1:]) for name, spec in self.output_specs().items()}
+
+    def compute_output_spec(self, columns: Mapping[str, Any]) -> dict[str, keras.KerasTensor]:
+        return {
+            name: keras.KerasTensor(tuple(spec.shape), spec.dtype.name)
+            for name, spec in self.output_specs().items()
+        }
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            **{role: list(names) for role, names in asdict(self.schema).items()},
+            "vectorizer": self.vectorizer.get_config(),
+            "scale_numbers": self.scale_numbers,
+            "ngram_order": self.ngram_order,
+            "learnt": self.learnt.to_json(),
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        arguments = {**config, "vectorizer": DocumentVectorizer.from_config(config["vectorizer"])}
+        learnt = Learnt.from_json(arguments.pop("learnt"))
+        layer = cls(**arguments)
+        layer._adopt(learnt)
+        return layer
+
+    def _adopt(self, learnt: Learnt) -> None:
+        self.learnt = learnt
+        self._category_tables = [_lookup_table(values) for values in learnt.categories]
+
+
+def _names(role: str | Sequence[str]) -> tuple[str, ...]:
+    return (role,) if isinstance(role, str) else tuple(map(str, role))
+
+
+def _padded(ragged: tf.RaggedTensor) -> tf.Tensor:
+    """At least one cell in every direction but the batch, as the Python tokenizer pads."""
+    least = [0] + [1] * (ragged.shape.rank - 1)
+    return ragged.to_tensor(shape=tf.maximum(ragged.bounding_shape(), least))
+
+
+def _lookup_table(values: Sequence[str]) -> tf.lookup.StaticHashTable:
+    with tf.init_scope():
+        ids = tf.lookup.KeyValueTensorInitializer(["", *values], tf.range(len(values) + 1))
+        return tf.lookup.StaticHashTable(ids, default_value=0)

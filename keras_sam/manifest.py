@@ -1,0 +1,64 @@
+"""A model folder's `model.json`: its format version, its description and its files' checksums."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from keras_sam.errors import KerasSamError
+
+FILE_NAME = "model.json"
+FORMAT_VERSION = 1
+_FORMAT = "keras-sam model"
+
+
+def write(folder: Path, description: dict[str, Any]) -> None:
+    """Describe the files that are now in the folder."""
+    checksums = {path.name: _checksum(path) for path in sorted(folder.iterdir())}
+    head = {"format": _FORMAT, "format_version": FORMAT_VERSION, "files": checksums}
+    (folder / FILE_NAME).write_text(json.dumps(head | description, indent=1), "utf-8")
+
+
+def read(folder: Path) -> dict[str, Any]:
+    """The description, once the folder has proved to be a whole model that we can open."""
+    if not folder.is_dir():
+        raise KerasSamError(f"There is no folder {folder}. Name the --out folder of a training.")
+    foreign = KerasSamError(
+        f"{folder} is not a keras-sam model folder: it has no {FILE_NAME} of ours. Name the --out "
+        "folder of a training, not an export."
+    )
+    try:
+        description = json.loads((folder / FILE_NAME).read_text("utf-8"))
+    except FileNotFoundError:
+        raise foreign from None
+    except (OSError, ValueError, RecursionError):
+        raise _damaged(folder, FILE_NAME) from None
+    if not isinstance(description, dict) or description.get("format") != _FORMAT:
+        raise foreign
+    version, files = description.get("format_version"), description.get("files")
+    if not isinstance(version, int):
+        raise _damaged(folder, FILE_NAME)
+    if version > FORMAT_VERSION:
+        raise KerasSamError(
+            f"{folder} has the newer format version {version}, and this keras-sam reads up to "
+            f"{FORMAT_VERSION}. Upgrade keras-sam."
+        )
+    if not isinstance(files, dict):
+        raise _damaged(folder, FILE_NAME)
+    for name, checksum in files.items():
+        path = folder / Path(name).name
+        if not path.is_file() or _checksum(path) != checksum:
+            raise _damaged(folder, name)
+    return description
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _damaged(folder: Path, name: str) -> KerasSamError:
+    return KerasSamError(
+        f"The model in {folder} is damaged: {name} is missing, truncated or changed. Copy the "
+        "whole folder again, or train anew."
+    )

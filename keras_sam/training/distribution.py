@@ -1,0 +1,39 @@
+"""Training on several devices or machines, and the way around what stock `fit` cannot do there."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+
+def make_strategy() -> tf.distribute.Strategy:
+    """Call this before any other TensorFlow work: workers can only connect at start-up."""
+    if os.environ.get("TF_CONFIG"):
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    return tf.distribute.MirroredStrategy()
+
+
+def from_all_workers(strategy: tf.distribute.Strategy | None, value: float) -> np.ndarray:
+    """Every replica's value, so that all of them take the same decision."""
+    if strategy is None:
+        return np.array([value])
+    own = strategy.experimental_distribute_values_from_function(
+        lambda _: tf.constant([value], tf.float64)
+    )
+    return strategy.gather(own, axis=0).numpy()
+
+
+def adapt_fit(model: keras.Model, strategy: tf.distribute.Strategy) -> None:
+    """Keras averages a batch across replicas to build the model, which fails on batches of unequal
+    shape, and cannot reduce its logs across workers. Drive `train_step` ourselves instead."""
+
+    @tf.function(autograph=False)
+    def step(iterator: Iterator[Any]) -> dict[str, tf.Tensor]:
+        logs = strategy.run(model.train_step, args=(next(iterator),))
+        return {name: strategy.experimental_local_results(v)[0] for name, v in logs.items()}
+
+    model._maybe_symbolic_build = lambda **_: None
+    model.train_function = step

@@ -1,0 +1,39 @@
+"""How much each row counts."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from keras_sam.errors import KerasSamError
+from keras_sam.tables import TRAIN, Examples
+
+
+def row_weights(
+    examples: Examples, rows: np.ndarray, class_weight: str | Mapping[str, float] | None
+) -> np.ndarray:
+    """Sample weights times class weights, with a mean of one.
+
+    A multi-label row takes the largest weight among its labels, or 1 if it has none.
+    """
+    weights = np.ones(len(rows)) if examples.weights is None else examples.weights[rows]
+    if class_weight is not None:
+        by_class, targets = _class_weights(examples, class_weight), examples.targets[rows]
+        if examples.labels.multi_label:
+            weights = weights * np.where(targets.any(axis=1), (targets * by_class).max(axis=1), 1)
+        else:
+            weights = weights * by_class[targets]
+    if not weights.any():
+        raise KerasSamError("Every row has a weight of zero. Check the sample and class weights.")
+    return (weights / weights.mean()).astype(np.float32)
+
+
+def _class_weights(examples: Examples, class_weight: str | Mapping[str, float]) -> np.ndarray:
+    if isinstance(class_weight, str):
+        counts = np.maximum(examples.class_counts(examples.rows(TRAIN)), 1)
+        return (counts.mean() / counts).astype(np.float32)
+    weights = np.ones(len(examples.labels.names), np.float32)
+    for label, weight in class_weight.items():
+        if not isinstance(weight, int | float) or not 0 <= weight < np.inf:
+            raise KerasSamError(f'The class_weight of "{label}" must be a number from 0 up.')
+        weights[examples.labels.index(label)] = weight
+    return weights

@@ -1,0 +1,35 @@
+"""Tiny synthetic tables, and small models trained on them once for the whole test run."""
+
+from functools import cache
+
+import numpy as np
+
+import keras_sam
+from keras_sam.sample_data import synthetic_tickets
+
+NUMERIC = ["order_value", "days_since_order", "customer_age"]
+SMALL = {"embedding_dim": 16, "units": 8, "epochs": 3, "batch_size": 16, "learning_rate": 0.02}
+
+
+def tickets(rows=240, seed=0):
+    """Synthetic tickets with a second text column, `title`, and the multi-label `tags`."""
+    frame = synthetic_tickets(rows, seed)
+    urgent = frame["text"].str.contains("urgent")
+    frame["title"] = np.where(urgent, "Quick, please", "A question")
+    frame["tags"] = [
+        [team] * (team != "technical") + ["urgent"] * hurry
+        for team, hurry in zip(frame["team"], urgent, strict=True)
+    ]
+    return frame
+
+
+@cache
+def fitted(model="auto", multi_label=False, all_columns=True, tokenizer="words"):
+    """Shared between tests, so leave it unchanged."""
+    frame, columns = tickets(), {"text": "text"}
+    if all_columns:
+        columns = {"text": ["title", "text"], "numeric": NUMERIC, "categorical": ["channel"]}
+    classifier = keras_sam.DocumentClassifier(
+        model=model, tokenizer=tokenizer, verbose=False, **columns, **SMALL
+    )
+    return classifier.fit(frame, frame["tags" if multi_label else "team"])
