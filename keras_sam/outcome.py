@@ -3,11 +3,14 @@
 from typing import Any
 
 METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1"}
+_RANKS_SHOWN = 20
 
 
 def outcome(record: dict[str, Any]) -> list[str]:
     """`record` is a bundle's."""
-    lines = [f"Chose {name}: {_spelled(value)}" for name, value in record["choices"].items()]
+    choices = dict(record["choices"])
+    lines = _selection(choices.pop("selection")) if "selection" in choices else []
+    lines += [f"Chose {name}: {_spelled(value)}" for name, value in choices.items()]
     if validation := record["validation"]:
         line = (
             f"Validation {METRIC_NAMES[validation['metric']]} on {validation['rows']:,} rows: "
@@ -17,6 +20,25 @@ def outcome(record: dict[str, Any]) -> list[str]:
         lines.append(line if baseline is None else f"{line} (ngram baseline: {baseline:.3f})")
     else:
         lines.append("No rows were held out, so there is no validation score.")
+    return lines
+
+
+def _selection(selection: dict[str, Any]) -> list[str]:
+    """The top of the ranking of numeric columns, and where it was cut."""
+    ranking, kept = list(selection["chi_squared"].items()), len(selection["kept"])
+    scores = selection["scores"]
+    lines = [f"Kept {kept} of {len(ranking)} numeric columns, ranked by chi-squared:"]
+    for rank, (name, statistic) in enumerate(ranking, 1):
+        if rank <= _RANKS_SHOWN or rank in (kept, kept + 1):
+            verdict = "kept" if rank <= kept else "dropped"
+            lines.append(f"{rank:>5} {statistic:>10,.1f}  {verdict:<7}  {name}")
+        elif lines[-1].strip() != "...":
+            lines.append("  ...")
+    lines.append(
+        f"In selection, validation {METRIC_NAMES[selection['metric']]} was "
+        f"{scores[str(kept)]:.3f} with those, {scores['0']:.3f} with none and "
+        f"{scores[str(len(ranking))]:.3f} with all."
+    )
     return lines
 
 

@@ -8,6 +8,7 @@ from keras_sam.layers.mean_vector import MeanWordVector
 from keras_sam.layers.ngram_linear import NgramLinear
 from keras_sam.models.blueprint import NGRAM_LOGITS, Blueprint, Inputs, as_embedding
 
+MEAN_WORD_VECTOR = "mean_word_vector"
 NUMERIC_TERM = "numeric_term"
 CATEGORY_TERM = "category_term"
 _MOST_NGRAM_WEIGHTS = 12_000_000
@@ -28,7 +29,7 @@ def ngram(blueprint: Blueprint) -> keras.Model:
 def numeric_embedding(blueprint: Blueprint) -> keras.Model:
     """Algorithm 1's embedding, with the linear SVMs as a dense layer."""
     inputs = blueprint.preprocessor.make_inputs()
-    mean = MeanWordVector(*blueprint.table_shape, name="mean_word_vector")
+    mean = MeanWordVector(*blueprint.table_shape, name=MEAN_WORD_VECTOR)
     parts = [mean(inputs["token_ids"])]
     blueprint.initialise(mean)
     if blueprint.numeric_columns:

@@ -36,6 +36,7 @@ from keras_sam.text.vectors import load_vectors
 from keras_sam.training import preparation
 from keras_sam.training.checkpoints import Checkpoints
 from keras_sam.training.job import Fit, Job
+from keras_sam.training.selection import select_attributes
 from keras_sam.training.weights import row_weights
 
 _FEW_ROWS = 5_000
@@ -60,6 +61,7 @@ def train(examples: Examples, recipe: Recipe) -> Bundle:
     started = time.perf_counter()
     with tempfile.TemporaryDirectory(prefix="keras-sam-") as scratch:
         job, fingerprints = prepare(examples, recipe, recipe.cache_dir or Path(scratch))
+        job, selection = select_attributes(job)
         fit = pkgutil.resolve_name(f"keras_sam.training.{catalog.entry_for(job.model).fitter}")(job)
 
     bundle = _bundle(job, fit, examples)
@@ -70,7 +72,7 @@ def train(examples: Examples, recipe: Recipe) -> Bundle:
         "chosen_settings": checked(recipe.settings),
         "vectors": _source_name(recipe.vectors),
         "history": fit.history,
-        "choices": fit.choices,
+        "choices": selection | fit.choices,
         "validation": _validation(job, fit, bundle, examples),
         "seconds": time.perf_counter() - started,
     }
