@@ -1,4 +1,4 @@
-"""Algorithm 1's choice of attributes: a chi-squared ranking, then its best prefix on the holdout."""
+"""Algorithm 1's choice of attributes: a chi-squared ranking, then its best prefix."""
 
 import copy
 from collections.abc import Callable, Sequence
