@@ -15,7 +15,7 @@ _KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", 
 
 
 def _setting(default: Any, kind: type, meaning: str, **bounds: Any) -> Any:
-    """`bounds` may hold `least`, `above`, `below` and `choices`."""
+    """`bounds` may hold `least`, `most`, `above`, `below` and `choices`."""
     return field(default=default, metadata={"kind": kind, "meaning": meaning, **bounds})
 
 
@@ -36,7 +36,7 @@ class Settings:
     embedding_dim: int = _setting(
         200, int, "Width of word vectors, unless given vectors set it", least=1
     )
-    train_embeddings: bool = _setting(True, bool, "Update the word vectors in training")
+    train_embeddings: bool = _setting(True, bool, "Go on training the given word vectors")
     units: int = _setting(50, int, "Width of each LSTM direction", least=1)
     sentence_lstm: bool = _setting(True, bool, "Run a BiLSTM over the sentences")
     scale: bool = _setting(True, bool, "Divide self-interaction scores by the root of their width")
@@ -45,6 +45,15 @@ class Settings:
     )
     word_dropout: float = _setting(
         0.1, float, "Share of words left out in training", least=0, below=1
+    )
+
+    freeze_encoder: bool = _setting(False, bool, "Keep --encoder as it is, and cache its outputs")
+    encoder_learning_rate: float | None = _setting(
+        None, float, "Peak rate in --encoder's own layers", above=0
+    )
+    chunk_tokens: int = _setting(256, int, "Most tokens that --encoder reads at once", least=3)
+    teacher_weight: float = _setting(
+        0.5, float, "Share of --teacher in a labelled row's target", least=0, most=1
     )
 
     scale_numbers: bool = _setting(True, bool, "Signed logarithm, then standardisation")
@@ -132,6 +141,7 @@ def _checked(name: str, value: Any) -> Any:
         raise KerasSamError(f"{name} must be {' or '.join(allowed)}, but is {value!r}.")
     for bound, words, holds in (
         ("least", "at least", lambda limit: value >= limit),
+        ("most", "at most", lambda limit: value <= limit),
         ("above", "above", lambda limit: value > limit),
         ("below", "below", lambda limit: value < limit),
     ):

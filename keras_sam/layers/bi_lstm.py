@@ -38,6 +38,9 @@ class BiLSTM(keras.layers.Layer):
         self.supports_jit = False
         lstm = keras.layers.LSTM(units, return_sequences=True, dtype=self.dtype_policy)
         self.stock = keras.layers.Bidirectional(lstm, dtype=self.dtype_policy, name="stock")
+        # Keras 3.16 forgets that these take masks, and warns at every call.
+        for layer in (self.stock, self.stock.forward_layer, self.stock.backward_layer):
+            layer.supports_masking = True
 
     def build(self, input_shape: Shape) -> None:
         self.stock.build((None, None, input_shape[-1]))
@@ -94,6 +97,7 @@ class BiLSTM(keras.layers.Layer):
         cells = tf.cast(tf.where(tf.sequence_mask(lengths)), tf.int32)
         mask = tf.sequence_mask(tf.maximum(lengths, 1))
         grid = tf.scatter_nd(cells, inputs, [*tf.unstack(tf.shape(mask)), inputs.shape[-1]])
+        mask = tf.reshape(mask, tf.shape(grid)[:2])  # the loop needs their static shapes alike
         return tf.gather_nd(self.stock(grid, mask=mask, training=training), cells)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:

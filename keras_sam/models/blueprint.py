@@ -13,6 +13,7 @@ from keras_sam.layers.blend import Blend
 from keras_sam.layers.masking import Tensor
 from keras_sam.layers.tabular import CategoryEmbedding, ColumnSelection
 from keras_sam.layers.word_embedding import WordEmbedding
+from keras_sam.models.pretrained import Pretrained
 from keras_sam.settings import Settings
 from keras_sam.text.vectors import embedding_matrix, subject_vectors
 
@@ -34,6 +35,7 @@ class Blueprint:
     settings: Settings
     vectors: Any = None  # gensim KeyedVectors
     selected_numeric: Sequence[int] | None = None  # None keeps every column
+    encoder: Pretrained | None = None  # takes the place of the word LSTM
 
     @property
     def activation(self) -> str:
@@ -71,7 +73,7 @@ class Blueprint:
     def initialise(self, embedding: WordEmbedding) -> None:
         if self.vectors is not None:
             embedding.table.assign(self.word_vectors[0])
-        embedding.trainable = self.settings.train_embeddings
+            embedding.trainable = self.settings.train_embeddings
 
     def numbers(self, inputs: Inputs, name: str = "numeric") -> Tensor:
         if self.selected_numeric is None:

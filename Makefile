@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
+MAIN := .venv/$(BIN)
+# KerasHub needs an older Keras, so the pretrained extra gets an environment of its own. That also
+# tests the layers on both Keras releases, which treat masks differently.
+SECOND := .venv-pretrained/$(BIN)
+SECOND_TESTS := tests/pretrained tests/layers/test_contract.py tests/layers/test_encoders.py
+
+.PHONY: demo test test-full lint benchmark
+
+demo: .venv/installed-demo
+	$(MAIN)/keras-sam demo --out demo --overwrite
+
+test: .venv/installed-dev .venv-pretrained/installed
+	$(MAIN)/python -m pytest
+	$(SECOND)/python -m pytest $(SECOND_TESTS)
+
+test-full: .venv/installed-dev .venv-pretrained/installed
+	$(MAIN)/python -m pytest -m ""
+	$(SECOND)/python -m pytest -m "" $(SECOND_TESTS)
+
+lint: .venv/installed-dev
+	$(MAIN)/ruff check .
+	$(MAIN)/ruff format --check .
+	$(MAIN)/mypy
+	$(MAIN)/lint-imports
+
+benchmark: .venv/installed-demo
+	@test -n "$(DATA)" || { echo "Usage: make benchmark DATA=folder-with-yelp_stars.parquet"; exit 2; }
+	$(MAIN)/python -m pip install --quiet -r benchmarks/requirements.txt
+	$(MAIN)/python -m benchmarks.speed $(DATA)
+
+.venv/installed-%: setup.cfg
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(MAIN)/python -m pip install --quiet --editable ".[demo,$*]"
+	touch $@
+
+.venv-pretrained/installed: setup.cfg
+	test -d .venv-pretrained || $(PYTHON) -m venv .venv-pretrained
+	$(SECOND)/python -m pip install --quiet --editable ".[pretrained]" pytest hypothesis
+	touch $@
