@@ -1,0 +1,45 @@
+"""`keras-sam export`."""
+
+from pathlib import Path
+
+import click
+
+from keras_sam.cli import options
+from keras_sam.cli.startup import open_model
+from keras_sam.errors import KerasSamError
+from keras_sam.progress import note
+
+
+@click.command()
+@options.model_folder
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(["saved_model", "tflite"]),
+    required=True,
+    help="A version for TF Serving, or a TFLite folder.",
+)
+@click.option("--out", type=options.PATH, metavar="PATH", required=True, help="The folder.")
+@click.option(
+    "--version",
+    type=click.IntRange(0),
+    metavar="N",
+    help="The SavedModel's version number. By default, the next one.",
+)
+@click.option(
+    "--quantize", type=click.Choice(["int8", "float16"]), help="Make a TFLite model smaller."
+)
+@options.overwrite
+def export(
+    folder: Path, kind: str, out: Path, version: int | None, quantize: str | None, overwrite: bool
+) -> None:
+    """Write a checked artifact that goes from raw columns to labels."""
+    if quantize and kind != "tflite":
+        raise KerasSamError("--quantize applies only to --format tflite.")
+    if version is not None and kind != "saved_model":
+        raise KerasSamError("--version applies only to --format saved_model.")
+    bundle = open_model(folder)
+    from keras_sam.export.saved_model import write_saved_model
+
+    note("Exporting, and checking the result.")
+    click.echo(write_saved_model(bundle, out, version, overwrite))

@@ -1,0 +1,38 @@
+"""Artifacts that give a trained model's answers from raw columns, with nothing to rewrite."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from keras_sam.export.saved_model import write_saved_model as _write_saved_model
+from keras_sam.export.subject import bundle_of as _bundle_of
+from keras_sam.progress import note as _note
+
+__all__ = ["to_saved_model"]
+
+
+def to_saved_model(
+    model: Any,
+    path: str | Path,
+    *,
+    preprocessor: Any = None,
+    classes: Sequence[Any] | None = None,
+    thresholds: float | Sequence[float] | None = None,
+    version: int | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Write a SavedModel for TF Serving to `path/<version>`, check it, and return that folder.
+
+    Args:
+        model: A fitted `DocumentClassifier`, or a `keras.Model` that gives probabilities.
+        preprocessor: For a `keras.Model`, the adapted `Preprocessor` that feeds it.
+        classes: For a `keras.Model`, the name of each output.
+        thresholds: For a multi-label `keras.Model`, the probability from which a label is chosen:
+            one for all, or one each. A model that ends in a sigmoid gets 0.5.
+        version: By default the next number, and then the inputs must equal the last version's.
+        overwrite: Replace `version` if it exists.
+    """
+    bundle = _bundle_of(model, preprocessor, classes, thresholds)
+    report = _write_saved_model(bundle, Path(path), version, overwrite)
+    _note(str(report))
+    return report.path

@@ -1,0 +1,32 @@
+"""The fixed rule from a column's name to the name of its SavedModel input."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+_USABLE = re.compile("[A-Za-z][A-Za-z0-9_]*")
+# Python cannot pass a keyword called self to a signature, and TF Serving reads {"b64": ...} as bytes.
+_RESERVED = ("self", "b64")
+
+
+def input_names(columns: Sequence[str]) -> dict[str, str]:
+    """Usable names stay. TensorFlow ignores case in places, so names must differ beyond it."""
+    names: dict[str, str] = {}
+    taken = set(_RESERVED)
+    for column in sorted(columns, key=lambda name: not _USABLE.fullmatch(name)):
+        name = stem = _spelling(column, columns.index(column) + 1)
+        copy = 1
+        while name.lower() in taken:
+            copy += 1
+            name = f"{stem}_{copy}"
+        names[column] = name
+        taken.add(name.lower())
+    return {column: names[column] for column in columns}
+
+
+def _spelling(column: str, position: int) -> str:
+    if _USABLE.fullmatch(column):
+        return column
+    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", column))
+    name = re.sub("[^A-Za-z0-9]+", "_", plain).strip("_")
+    return name if _USABLE.fullmatch(name) else f"column_{name or position}"

@@ -1,0 +1,84 @@
+"""Writing, checking and publishing one version of a SavedModel."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from keras_sam.export import warmup
+from keras_sam.export.checks import Report, check_close, check_labels, failure
+from keras_sam.export.description import renamings, write_description
+from keras_sam.export.names import input_names
+from keras_sam.export.probes import ORDINARY_ROWS, probe_rows
+from keras_sam.export.session import op_names, served
+from keras_sam.export.signatures import (
+    DEFAULT,
+    EMBED,
+    FROM_STRINGS,
+    holder,
+    input_specs,
+    trace_signatures,
+)
+from keras_sam.export.tracing import tracing
+from keras_sam.export.versions import existing, new_version
+from keras_sam.layers.forms import Form
+from keras_sam.models.bundle import Bundle
+from keras_sam.tables import Columns
+
+_NOT_SERVABLE = re.compile("Cudnn|PyFunc|^Xla")
+_WARMUP_BATCHES = (1, ORDINARY_ROWS)
+
+
+def write_saved_model(bundle: Bundle, root: Path, version: int | None, overwrite: bool) -> Report:
+    inputs = {spec.name: spec.dtype for spec in input_specs(bundle).values()}
+    with new_version(root, inputs, version, overwrite) as (draft, folder):
+        with tracing(bundle.model, Form.PACKED):
+            signatures = trace_signatures(bundle)
+            options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+            tf.saved_model.save(holder(bundle, signatures), str(draft), signatures, options)
+        rows = probe_rows(bundle.preprocessor)
+        requests = {name: _request(rows, as_strings=name == FROM_STRINGS) for name in signatures}
+        extras = draft / "assets.extra"
+        extras.mkdir()
+        warmup.write_warmup(extras / warmup.FILE_NAME, _warmup_requests(requests))
+        write_description(bundle, signatures, extras)
+        difference = _check(bundle, draft, rows, requests)
+    remarks = renamings(bundle)
+    if (highest := max(existing(root))) > int(folder.name):
+        remarks.append(f"A server that follows the latest version will stay on {highest}.")
+    return Report(folder, len(next(iter(rows.values()))), difference, remarks)
+
+
+def _request(rows: Columns, as_strings: bool) -> Columns:
+    def sent(values: np.ndarray) -> np.ndarray:
+        if values.dtype == object or not as_strings:
+            return values
+        return np.where(np.isnan(values), "", values.astype(str)).astype(object)
+
+    return {name: sent(rows[column]) for column, name in input_names(list(rows)).items()}
+
+
+def _warmup_requests(requests: dict[str, Columns]) -> Iterable[tuple[str, Columns]]:
+    for signature, inputs in requests.items():
+        for size in _WARMUP_BATCHES:
+            yield signature, {name: values[:size] for name, values in inputs.items()}
+
+
+def _check(bundle: Bundle, draft: Path, rows: Columns, requests: dict[str, Columns]) -> float:
+    if foreign := sorted(filter(_NOT_SERVABLE.search, op_names(draft))):
+        raise failure(
+            f"stock TF Serving on a CPU cannot run {', '.join(foreign)}. Write the layer that "
+            "uses it with keras.ops or core TensorFlow ops."
+        )
+    with served(draft) as serve:
+        answers = {name: serve(name, inputs) for name, inputs in requests.items()}
+    expected, differences = bundle.predict([rows]).probabilities, []
+    for name in (DEFAULT, FROM_STRINGS):
+        probabilities = answers[name]["probabilities"]
+        differences.append(check_close(f"the probabilities of {name}", probabilities, expected))
+        check_labels(bundle, [label.decode() for label in answers[name]["label"]], probabilities)
+    if EMBED in answers:
+        check_close("the embeddings", answers[EMBED]["embedding"], *bundle.embed_chunks([rows]))
+    return max(differences)

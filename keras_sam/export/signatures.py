@@ -1,0 +1,135 @@
+"""The SavedModel's graph: raw columns in, labels out."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_sam.export.names import input_names
+from keras_sam.export.tracing import bounded
+from keras_sam.models.bundle import Bundle
+from keras_sam.tables.numbers import _WORDS
+
+Tensors = dict[str, tf.Tensor]
+DEFAULT, FROM_STRINGS, EMBED, EXPLAIN = "serving_default", "from_strings", "embed", "explain"
+_PLAIN_NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,4})?"
+_LONGEST_NUMBER = 31  # Characters. Some builds of TensorFlow parse no more.
+
+
+def input_specs(bundle: Bundle, numbers: tf.DType = tf.float32) -> dict[str, tf.TensorSpec]:
+    """Each column's input, which carries the input's name."""
+    schema = bundle.preprocessor.schema
+    return {
+        column: tf.TensorSpec([None], numbers if column in schema.numeric else tf.string, name)
+        for column, name in input_names(schema.columns).items()
+    }
+
+
+def trace_signatures(bundle: Bundle) -> dict[str, Any]:
+    """The model is traced once, and shared; each signature is pruned to what it needs on loading."""
+    numeric = bundle.preprocessor.schema.numeric
+    network = _traced(lambda columns: _network(bundle, columns), input_specs(bundle))
+
+    def run(columns: Tensors) -> Tensors:
+        return network(*columns.values())
+
+    def answer(columns: Tensors) -> Tensors:
+        return _answers(bundle, run(columns)["probabilities"])
+
+    def answer_strings(columns: Tensors) -> Tensors:
+        numbers, unreadable = _read_numbers(columns, numeric)
+        return answer(columns | numbers) | unreadable
+
+    signatures = {
+        DEFAULT: _traced(answer, input_specs(bundle)),
+        FROM_STRINGS: _traced(answer_strings, input_specs(bundle, tf.string)),
+    }
+    if "embedding" in network.structured_outputs:
+        signatures[EMBED] = _traced(
+            lambda columns: {"embedding": run(columns)["embedding"]}, input_specs(bundle)
+        )
+    return signatures
+
+
+def holder(bundle: Bundle, signatures: dict[str, Any]) -> tf.Module:
+    """The variables and tables that the signatures read, without the Keras objects around them."""
+    module = tf.Module()
+    variables = {id(each): each for function in signatures.values() for each in function.variables}
+    module.weights = list(variables.values())
+    module.tables = list(_resources([bundle.preprocessor, bundle.model], {}))
+    return module
+
+
+def _resources(owner: Any, seen: dict[int, Any]) -> Iterator[Any]:
+    """Lookup tables, wherever a layer keeps them: Keras hides its lists from TensorFlow."""
+    if isinstance(owner, str | int | float) or id(owner) in seen:
+        return
+    seen[id(owner)] = owner
+    if isinstance(owner, tf.saved_model.experimental.TrackableResource):
+        yield owner
+    elif isinstance(owner, keras.layers.Layer | tf.Module):
+        yield from _resources(vars(owner), seen)
+    elif isinstance(owner, Mapping | list | tuple):
+        for part in list(owner.values() if isinstance(owner, Mapping) else owner):
+            yield from _resources(part, seen)
+
+
+def _traced(function: Callable[[Tensors], Tensors], specs: dict[str, tf.TensorSpec]) -> Any:
+    def signature(*inputs: tf.Tensor) -> Tensors:
+        return function(dict(zip(specs, inputs, strict=True)))
+
+    return tf.function(signature, autograph=False).get_concrete_function(*specs.values())
+
+
+def _clipped(bundle: Bundle, columns: Tensors) -> Tensors:
+    return columns | {name: bounded(columns[name]) for name in bundle.preprocessor.schema.numeric}
+
+
+def _network(bundle: Bundle, columns: Tensors) -> Tensors:
+    model, inputs = bundle.model, bundle.preprocessor(_clipped(bundle, columns))
+    if bundle.embedding_model is None:
+        return {"probabilities": tf.cast(model(inputs), tf.float32)}
+    both = keras.Model(model.input, [model.outputs[0], bundle.embedding_model.outputs[0]])
+    probabilities, embedding = (tf.cast(each, tf.float32) for each in both(inputs))
+    return {"probabilities": probabilities, "embedding": embedding}
+
+
+def _answers(bundle: Bundle, probabilities: tf.Tensor) -> Tensors:
+    names = tf.constant(bundle.labels.names)
+    decisions, confidence = bundle.decide(probabilities)
+    answers = {
+        "confidence": confidence,
+        "probabilities": probabilities,
+        "classes": tf.tile(tf.expand_dims(names, 0), [tf.shape(probabilities)[0], 1]),
+    }
+    if not bundle.labels.multi_label:
+        return answers | {"label": tf.gather(names, decisions)}
+    label = _joined(names, decisions, bundle.labels.separator)
+    return answers | {"label": label, "selected": decisions}
+
+
+def _joined(names: tf.Tensor, chosen: tf.Tensor, separator: str) -> tf.Tensor:
+    follows = tf.cumsum(tf.cast(chosen, tf.int32), axis=1, exclusive=True) > 0
+    parts = tf.where(chosen, tf.where(follows, separator + names, names), "")
+    return tf.strings.reduce_join(parts, axis=1)
+
+
+def _read_numbers(columns: Tensors, names: tuple[str, ...]) -> tuple[Tensors, Tensors]:
+    """A cell that is no plain number counts as missing, and its row says so in `unreadable`.
+
+    An error would also fail the other clients' rows that the server put in the same batch.
+    """
+    if not names:
+        return {}, {}
+    cells = tf.strings.strip(tf.stack([columns[name] for name in names], axis=1))
+    plain = tf.strings.regex_full_match(cells, _PLAIN_NUMBER)
+    plain &= tf.strings.length(cells) <= _LONGEST_NUMBER
+    values = bounded(tf.strings.to_number(tf.where(plain, cells, "0"), tf.float64))
+    words = tf.equal(tf.expand_dims(tf.strings.lower(cells), 2), list(_WORDS))
+    meanings = tf.reduce_sum(tf.where(words, list(_WORDS.values()), 0.0), axis=2)
+    is_word = tf.reduce_any(words, axis=2)
+    values = tf.where(plain, values, tf.where(is_word, meanings, np.nan))
+    unreadable = _joined(tf.constant(names), ~(plain | is_word), ";")
+    return dict(zip(names, tf.unstack(values, axis=1), strict=True)), {"unreadable": unreadable}

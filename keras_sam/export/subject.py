@@ -1,0 +1,101 @@
+"""What is exported: a fitted classifier's bundle, or one made around a user's own model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_sam.errors import KerasSamError
+from keras_sam.export.probes import probe_rows
+from keras_sam.layers import Preprocessor
+from keras_sam.models.bundle import Bundle
+from keras_sam.tables import LabelSet
+from keras_sam.tables.cells import text_of
+
+_ROUNDING = 1e-3
+
+
+def bundle_of(model: Any, preprocessor: Any, classes: Any, thresholds: Any) -> Bundle:
+    if isinstance(model, keras.Model):
+        return _around(model, preprocessor, classes, thresholds)
+    if not hasattr(type(model), "_bundle"):
+        raise KerasSamError(
+            f"Export a DocumentClassifier or a keras.Model, not a {type(model).__name__}. "
+            "keras_sam.load(folder) opens a model folder."
+        )
+    if any(each is not None for each in (preprocessor, classes, thresholds)):
+        raise KerasSamError(
+            "A DocumentClassifier has its own preprocessor, classes and thresholds. Leave those "
+            "out, or export its model_."
+        )
+    return model._bundle
+
+
+def _around(model: keras.Model, preprocessor: Any, classes: Any, thresholds: Any) -> Bundle:
+    if not isinstance(preprocessor, Preprocessor) or classes is None or isinstance(classes, str):
+        raise KerasSamError(
+            "To export a keras.Model, pass preprocessor= (the adapted Preprocessor that feeds it) "
+            "and classes= (a list with the name of each output)."
+        )
+    preprocessor.check_adapted()
+    names = tuple(map(text_of, classes))
+    if len(set(names)) < len(names):
+        raise KerasSamError(f"classes= names a class twice. Received: {list(names)}.")
+    _check_shapes(model, preprocessor, len(names))
+    if thresholds is None and _ends_in_sigmoid(model):
+        thresholds = 0.5
+    labels = LabelSet(names, names, multi_label=thresholds is not None)
+    cuts = None if thresholds is None else _one_each(thresholds, len(names))
+    bundle = Bundle(preprocessor, model, labels, cuts)
+    _check_probabilities(bundle)
+    return bundle
+
+
+def _check_shapes(model: keras.Model, preprocessor: Preprocessor, classes: int) -> None:
+    try:
+        shape = getattr(model(preprocessor.make_inputs()), "shape", None)
+    except (ValueError, TypeError, KeyError) as error:
+        raise KerasSamError(
+            "The model does not accept this preprocessor's outputs, which are "
+            f"{list(preprocessor.output_specs())}. Build it on preprocessor.make_inputs()."
+        ) from error
+    if shape is None or tuple(shape[1:]) != (classes,):
+        raise KerasSamError(
+            f"classes= has {classes} names, so the model must return probabilities of shape "
+            f"(batch, {classes}), but it returns {shape or 'several outputs'}."
+        )
+
+
+def _ends_in_sigmoid(model: keras.Model) -> bool:
+    last = (getattr(model, "operations", None) or model.layers or [None])[-1]
+    if isinstance(last, keras.Model):
+        return _ends_in_sigmoid(last)
+    return getattr(last, "activation", None) in ("sigmoid", keras.activations.sigmoid)
+
+
+def _one_each(thresholds: float | Sequence[float], count: int) -> np.ndarray:
+    mistake = KerasSamError(
+        f"thresholds= must be one number from 0 to 1, or {count} of them. Received: {thresholds}."
+    )
+    try:
+        values = np.broadcast_to(np.asarray(thresholds, np.float32), count)
+    except (ValueError, TypeError):
+        raise mistake from None
+    if not np.all((values >= 0) & (values <= 1)):
+        raise mistake
+    return values.copy()
+
+
+def _check_probabilities(bundle: Bundle) -> None:
+    outputs = bundle.predict([probe_rows(bundle.preprocessor)]).probabilities
+    if not np.all(np.abs(outputs - 0.5) <= 0.5 + _ROUNDING):
+        raise KerasSamError(
+            "The model's outputs are not all probabilities, on sample rows that include an empty "
+            "text. End it with a softmax, or with a sigmoid for several labels."
+        )
+    if bundle.thresholds is None and not np.allclose(outputs.sum(axis=1), 1, atol=_ROUNDING):
+        raise KerasSamError(
+            "The model's outputs do not add up to 1. End it with a softmax, or, if a row may have "
+            "several labels, pass thresholds=0.5."
+        )
