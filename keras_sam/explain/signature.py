@@ -1,0 +1,43 @@
+"""The `explain` signature of a SavedModel."""
+
+import tensorflow as tf
+
+from keras_sam.explain.deletion import MOST_PROBABLE, Deletion
+from keras_sam.models.bundle import Bundle
+from keras_sam.text.tokenizer import CONTINUATION
+
+
+def explain_signature(bundle: Bundle, columns: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+    """Each row's words in their normal form, and the weights for its most probable class."""
+    inputs = bundle.preprocessor(columns)
+    vectorizer = bundle.preprocessor.vectorizer
+    cells = [vectorizer.ragged(columns[name])[1] for name in bundle.preprocessor.schema.text]
+    tokens = tf.concat(cells, axis=1).to_tensor(shape=tf.shape(inputs["token_ids"]))
+    real = opens_word = inputs["token_ids"] > 0
+    if vectorizer.tokenizer.wordpiece:
+        pieces = tf.strings.regex_replace(tokens, f"^{CONTINUATION}(.)", r"\1")
+        tokens, opens_word = pieces, real & tf.equal(pieces, tokens)
+    word_numbers = tf.where(real, _count_through(opens_word) - 1, -1)
+
+    weights = Deletion(bundle)(inputs, word_numbers, tf.constant(MOST_PROBABLE))
+    outputs = {
+        "words": _joined(tokens, word_numbers, tf.shape(weights.words)),
+        "word_weights": weights.words,
+    }
+    if "numeric" in weights.columns:
+        outputs["numeric_weights"] = weights.columns["numeric"]
+    return outputs
+
+
+def _count_through(marks: tf.Tensor) -> tf.Tensor:
+    """How many marks each document has up to and including each cell, in reading order."""
+    marks = tf.cast(marks, tf.int32)
+    earlier_sentences = tf.cumsum(tf.reduce_sum(marks, axis=2), axis=1, exclusive=True)
+    return earlier_sentences[:, :, None] + tf.cumsum(marks, axis=2)
+
+
+def _joined(tokens: tf.Tensor, word_numbers: tf.Tensor, shape: tf.Tensor) -> tf.Tensor:
+    real = word_numbers >= 0
+    places = word_numbers + shape[1] * tf.range(shape[0])[:, None, None]
+    words = tf.strings.unsorted_segment_join(tokens[real], places[real], shape[0] * shape[1])
+    return tf.reshape(words, shape)
