@@ -9,6 +9,9 @@ import click
 from keras_sam.cli import options
 from keras_sam.cli.printing import print_table
 from keras_sam.cli.startup import open_model
+from keras_sam.errors import KerasSamError
+from keras_sam.files import atomic_file, check_output
+from keras_sam.progress import note
 
 
 @click.command()
@@ -17,11 +20,25 @@ from keras_sam.cli.startup import open_model
 @click.option("--split", metavar="COL", help="Score only the rows that this column calls test.")
 @click.option("--label", metavar="COL", help="The label column, if not the one in training.")
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as one JSON object.")
+@click.option(
+    "--report", type=options.PATH, metavar="FILE.html", help="Also write a page with charts."
+)
 @options.reading
+@options.overwrite
 def evaluate(
-    folder: Path, split: str | None, label: str | None, as_json: bool, **flags: Any
+    folder: Path,
+    split: str | None,
+    label: str | None,
+    as_json: bool,
+    report: Path | None,
+    overwrite: bool,
+    **flags: Any,
 ) -> None:
     """Score a model on labelled rows."""
+    if report:
+        if report.suffix.lower() != ".html":
+            raise KerasSamError(f"--report must end in .html, but is {report}.")
+        check_output(report, overwrite=overwrite)
     table = options.table(flags)
     bundle = open_model(folder)
     from keras_sam.models.evaluation import evaluate_table
@@ -31,6 +48,12 @@ def evaluate(
         click.echo(json.dumps(evaluation.scores))
     else:
         _print_scores(evaluation.scores, bundle.labels.multi_label)
+    if report:
+        from keras_sam.reports.evaluation import evaluation_report
+
+        with atomic_file(report, overwrite=overwrite) as draft:
+            draft.write_text(evaluation_report(bundle, evaluation), "utf-8", "backslashreplace")
+        note(f"Wrote the report to {report}.")
 
 
 def _print_scores(scores: dict[str, Any], multi_label: bool) -> None:

@@ -1,0 +1,110 @@
+"""What `explain` returns."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from keras_sam.explain import pages
+
+_SHOWN_IN_A_NOTEBOOK = 10
+_DECIMALS = 6
+
+
+class Span(NamedTuple):
+    """A word or a sentence: `text` is `cell[start:end]` of its column."""
+
+    column: str
+    text: str
+    start: int
+    end: int
+    weight: float
+    attention: float | None = None
+    weighed: bool = True
+
+    def to_dict(self) -> dict[str, Any]:
+        record = self._asdict() | {"weight": round(self.weight, _DECIMALS)}
+        if self.attention is None:
+            del record["attention"]
+        else:
+            record["attention"] = round(self.attention, _DECIMALS)
+        if self.weighed:
+            del record["weighed"]
+        return record
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """One row's prediction, and what each of its parts adds to the log-odds of `target`."""
+
+    label: str
+    target: str
+    probabilities: dict[str, float]
+    words: list[Span]
+    sentences: list[Span]
+    numeric: dict[str, float]
+    categorical: dict[str, float]
+    interaction: np.ndarray | None  # row k is sentence k's attention to every sentence
+    texts: dict[str, str]
+    values: dict[str, Any]  # the numeric and categorical cells
+    cut: bool  # whether the text was longer than the model reads
+
+    def to_dict(self) -> dict[str, Any]:
+        """The record that `keras-sam explain` writes to a JSON file."""
+        record: dict[str, Any] = {
+            "label": self.label,
+            "target": self.target,
+            "probabilities": _rounded(self.probabilities),
+            "words": [word.to_dict() for word in self.words],
+            "sentences": [sentence.to_dict() for sentence in self.sentences],
+            "numeric": _rounded(self.numeric),
+            "categorical": _rounded(self.categorical),
+        }
+        if self.interaction is not None:
+            record["interaction"] = self.interaction.astype(float).round(_DECIMALS).tolist()
+        return record
+
+    def to_html(self) -> str:
+        """A whole page that needs no other file."""
+        return "".join(pages.page([self]))
+
+    def _repr_html_(self) -> str:
+        return pages.fragment([self])
+
+    def __repr__(self) -> str:
+        strongest = sorted(self.words, key=lambda word: -abs(word.weight))[:5]
+        words = ", ".join(f"{word.text!r} {word.weight:+.2f}" for word in strongest)
+        return f"<Explanation of {self.target!r}: {words or 'no words'}>"
+
+
+class Explanations(Sequence[Explanation]):
+    """One `Explanation` for each row, in order."""
+
+    def __init__(self, explanations: Iterable[Explanation]) -> None:
+        self._all = list(explanations)
+
+    def __len__(self) -> int:
+        return len(self._all)
+
+    def __getitem__(self, index: Any) -> Any:
+        return Explanations(self._all[index]) if isinstance(index, slice) else self._all[index]
+
+    def to_dict(self) -> list[dict[str, Any]]:
+        """Each row's record."""
+        return [each.to_dict() for each in self]
+
+    def to_html(self) -> str:
+        """One page for all rows."""
+        return "".join(pages.page(self))
+
+    def _repr_html_(self) -> str:
+        shown = self._all[:_SHOWN_IN_A_NOTEBOOK]
+        return pages.fragment(shown, left_out=len(self) - len(shown))
+
+    def __repr__(self) -> str:
+        return f"<Explanations of {len(self):,} rows>"
+
+
+def _rounded(numbers: dict[str, float]) -> dict[str, float]:
+    return {name: round(number, _DECIMALS) for name, number in numbers.items()}

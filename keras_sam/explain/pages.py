@@ -1,0 +1,128 @@
+"""Explanations as HTML."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import jinja2
+import numpy as np
+
+if TYPE_CHECKING:
+    from keras_sam.explain.explanation import Explanation, Span
+
+_FAINT_WEIGHT = 0.25  # where every weight is smaller, none gets the full shade
+_WORDS_LISTED = 6
+_CLASSES_LISTED = 5
+_MOST_HEAT_CELLS = 24
+_LONGEST_GAP = 400
+
+
+class Line(NamedTuple):
+    """A sentence, with what stands between it and the next: a cell's lines add up to the cell."""
+
+    number: int
+    sentence: "Span | None"
+    pieces: list[tuple[str, "Span | None"]]
+
+
+class Bar(NamedTuple):
+    name: str
+    value: str
+    weight: float
+
+
+def page(explanations: Iterable["Explanation"]) -> Iterator[str]:
+    """The page in pieces, so that a long one is never in memory."""
+    return environment().get_template("explanations.html").generate(explanations=explanations)
+
+
+def fragment(explanations: list["Explanation"], left_out: int = 0) -> str:
+    template = environment().get_template("fragment.html")
+    return template.render(explanations=explanations, left_out=left_out)
+
+
+@cache
+def environment() -> jinja2.Environment:
+    jinja = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    jinja.globals |= {
+        "lines": _lines,
+        "likeliest": _likeliest,
+        "strongest_words": _strongest_words,
+        "column_bars": _column_bars,
+        "heat_map": _heat_map,
+        "LONGEST_GAP": _LONGEST_GAP,
+    }
+    jinja.filters |= {
+        "signed": _signed,
+        "percent": "{:.1%}".format,
+        "thousands": "{:,}".format,
+        "full_shade": _full_shade,
+    }
+    return jinja
+
+
+def _lines(explanation: "Explanation", column: str) -> Iterator[Line]:
+    text, at = explanation.texts[column], 0
+    words = deque(word for word in explanation.words if word.column == column)
+    own = [(n, each) for n, each in enumerate(explanation.sentences, 1) if each.column == column]
+    if not own:
+        yield Line(0, None, [(text, None)])
+    ends = [sentence.start for _, sentence in own[1:]] + [len(text)]
+    for (number, sentence), end in zip(own, ends, strict=False):
+        pieces: list[tuple[str, Span | None]] = []
+        while words and words[0].start < end:
+            word = words.popleft()
+            pieces += [(text[at : word.start], None), (word.text, word)]
+            at = word.end
+        yield Line(number, sentence, [*pieces, (text[at:end], None)])
+        at = max(at, end)
+
+
+def _likeliest(explanation: "Explanation") -> list[tuple[str, float]]:
+    """The most probable classes, and the target."""
+    ranked = sorted(explanation.probabilities.items(), key=lambda each: -each[1])
+    return [
+        (name, probability)
+        for rank, (name, probability) in enumerate(ranked)
+        if rank < _CLASSES_LISTED or name == explanation.target
+    ]
+
+
+def _strongest_words(explanation: "Explanation") -> list[Bar]:
+    words = sorted(explanation.words, key=lambda word: -abs(word.weight))[:_WORDS_LISTED]
+    return [Bar(word.text, "", word.weight) for word in words]
+
+
+def _column_bars(explanation: "Explanation") -> list[Bar]:
+    weights = explanation.numeric | explanation.categorical
+    bars = [Bar(name, _cell(explanation.values[name]), weights[name]) for name in weights]
+    return sorted(bars, key=lambda bar: -abs(bar.weight))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return value or "missing"
+    return "missing" if np.isnan(value) else f"{value:.7g}"
+
+
+def _heat_map(matrix: np.ndarray) -> tuple[list[int], list[list[float]]]:
+    """Each cell's first sentence number, and the shades. In a long text, neighbours share cells."""
+    starts = np.arange(0, len(matrix), -(-len(matrix) // _MOST_HEAT_CELLS))
+    sizes = np.diff(starts, append=len(matrix))
+    cells = np.add.reduceat(np.add.reduceat(matrix, starts), starts, 1) / np.outer(sizes, sizes)
+    return (starts + 1).tolist(), (cells / (cells.max() or 1)).round(2).tolist()
+
+
+def _full_shade(parts: Iterable["Span | Bar"]) -> float:
+    return max([_FAINT_WEIGHT, *(abs(part.weight) for part in parts)])
+
+
+def _signed(weight: float) -> str:
+    return f"{weight:+.2f}".replace("-", "−") if abs(weight) >= 0.005 else "0.00"
