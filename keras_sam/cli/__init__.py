@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from keras_sam import __version__
-from keras_sam.cli import demo, evaluate, explain, export, models, predict, train
+from keras_sam.cli import compare, demo, evaluate, explain, export, models, predict, train
 from keras_sam.errors import KerasSamError, KerasSamWarning
 
 _USER_MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
@@ -27,6 +27,7 @@ for _command in (
     evaluate.evaluate,
     predict.predict,
     predict.embed,
+    compare.compare,
     explain.explain,
     export.export,
 ):

@@ -79,7 +79,8 @@ def _solve(job: Job, rows: np.ndarray, blocks: dict[str, np.ndarray]) -> dict[st
             elif positive.all() or not positive.any():
                 weights["bias"][0, label] = _CERTAIN if positive.any() else -_CERTAIN
             else:
-                kernel[:, label] = solver.fit(features, positive, job.weights[rows]).coef_[0]
+                problem = job.binary_problem(features, positive, rows, label)
+                kernel[:, label] = solver.fit(*problem).coef_[0]
                 stalled += solver.n_iter_ >= _MOST_ITERATIONS
             progress.advance()
     if stalled:
