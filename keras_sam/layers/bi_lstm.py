@@ -70,15 +70,15 @@ class BiLSTM(keras.layers.Layer):
         ]
         return tf.concat(halves, axis=1)
 
-    def on_grid(self, x: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-        """The portable form: `(rows, steps, d)` to `(rows, steps, 2 * units)`."""
+    def on_grid(self, x: tf.Tensor, mask: tf.Tensor, every_step: bool = True) -> tf.Tensor:
+        """The portable form: `(rows, steps, d)` to `(rows, steps, 2 * units)`, or last states."""
         shape = [tf.shape(x)[0], tf.shape(x)[1], 4 * self.units]
         directions = self._project(tf.reshape(x, [-1, x.shape[-1]]))
         halves = [
-            portable_lstm(tf.reshape(projected, shape), kernel, mask, reverse)
+            portable_lstm(tf.reshape(projected, shape), kernel, mask, reverse, every_step)
             for (projected, kernel), reverse in zip(directions, (False, True), strict=True)
         ]
-        return tf.concat(halves, axis=2)
+        return tf.concat(halves, axis=-1)
 
     def _project(self, inputs: tf.Tensor) -> list[tuple[tf.Tensor, tf.Tensor]]:
         """For each direction, the inputs' share of the gates and the recurrent kernel."""

@@ -10,6 +10,7 @@ import tensorflow as tf
 from keras_sam.layers.forms import Form, current_form
 from keras_sam.layers.masking import Shape, Tensor, register
 from keras_sam.layers.ngrams import NgramCoding, NgramTable
+from keras_sam.layers.portable_search import portable_search
 
 
 @register
@@ -75,16 +76,13 @@ class NgramLinear(keras.layers.Layer):
         return documents, rows, values * tf.gather(tf.math.rsqrt(squares + 1e-12), documents)
 
     def _find(self, keys: tf.Tensor) -> tf.Tensor:
-        table = tf.convert_to_tensor(self.keys.value)
         distinct, index = tf.unique(keys)
         if current_form() is Form.PORTABLE:
-            # TFLite has no sorted search, so the bisection is written out.
-            rows = tf.zeros_like(distinct, tf.int32)
-            for bit in reversed(range(self.rows.bit_length())):
-                further = tf.minimum(rows + (1 << bit), self.rows - 1)
-                rows = tf.where(tf.gather(table, further) <= distinct, further, rows)
-        else:
-            rows = tf.searchsorted(table, distinct, side="right") - 1
+            with tf.init_scope():
+                stored = self.keys.numpy()
+            return tf.gather(portable_search(stored, distinct), index)
+        table = tf.convert_to_tensor(self.keys.value)
+        rows = tf.searchsorted(table, distinct, side="right") - 1
         return tf.gather(tf.where(tf.gather(table, rows) == distinct, rows, 0), index)
 
     def compute_output_shape(self, token_ids_shape: Shape) -> Shape:

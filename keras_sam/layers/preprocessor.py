@@ -1,5 +1,7 @@
 """The layer between a table's raw columns and a model's inputs."""
 
+import unicodedata
+from collections import deque
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, Self
@@ -15,7 +17,10 @@ from keras_sam.layers.masking import Shape, register
 from keras_sam.layers.ngrams import NgramCoding
 from keras_sam.settings import Settings
 from keras_sam.tables import Columns, Schema, as_table, feature_chunks, read_features
+from keras_sam.tables.cells import _WHOLE_NUMBER
 from keras_sam.text.documents import Documents, Inputs
+
+_SPACES = "[" + "".join(filter(str.isspace, map(chr, range(0x3001)))) + "]+"
 
 
 @register
@@ -75,6 +80,13 @@ class Preprocessor(keras.layers.Layer):
         self.vectorizer.adapt(survey.texts(chunks), known)
         self._adopt(survey.learnt(self.scale_numbers))
 
+    def adapt_around(self, chunks: Iterable[Columns], vocabulary: Iterable[str]) -> None:
+        """As `adapt_columns`, but with a vocabulary that is given, such as a pretrained one."""
+        survey = ColumnSurvey(self.schema)
+        deque(survey.texts(chunks), maxlen=0)
+        self.vectorizer.set_vocabulary(vocabulary)
+        self._adopt(survey.learnt(self.scale_numbers))
+
     def adapt_ngrams(self, batches: Iterable[Inputs]) -> None:
         headings = tuple(i for i in range(len(self.schema.text)) if i != self.learnt.body_column)
         coding = NgramCoding(self.vectorizer.vocabulary_size(), self.ngram_order, headings)
@@ -126,7 +138,7 @@ class Preprocessor(keras.layers.Layer):
             outputs |= self.learnt.scaler(tf.stack(raw, axis=1))
         if self.schema.categorical:
             ids = [
-                table.lookup(tf.strings.strip(tf.reshape(columns[name], [-1])))
+                table.lookup(_category_spelling(tf.reshape(columns[name], [-1])))
                 for name, table in zip(self.schema.categorical, self._category_tables, strict=True)
             ]
             outputs["categories"] = tf.stack(ids, axis=1)
@@ -179,7 +191,25 @@ def _padded(ragged: tf.RaggedTensor) -> tf.Tensor:
     return ragged.to_tensor(shape=tf.maximum(ragged.bounding_shape(), least))
 
 
+def category_ids(values: Sequence[str]) -> dict[str, int]:
+    """Each category's id, also under its decomposed spelling and each format's true and false."""
+    ids = {value: index for index, value in enumerate(["", *values])}
+    for value, index in list(ids.items()):
+        ids.setdefault(unicodedata.normalize("NFD", value), index)
+        if value.lower() in ("true", "false"):
+            for spelling in (value.lower(), value.title(), value.upper()):
+                ids.setdefault(spelling, index)
+    return ids
+
+
+def _category_spelling(cells: tf.Tensor) -> tf.Tensor:
+    """The twin of `tables.cells.category_of`, but for NFC, which core TensorFlow lacks."""
+    cells = tf.strings.regex_replace(cells, f"^{_SPACES}|{_SPACES}$", "")
+    return tf.strings.regex_replace(cells, f"^{_WHOLE_NUMBER.pattern}$", r"\1")
+
+
 def _lookup_table(values: Sequence[str]) -> tf.lookup.StaticHashTable:
+    ids = category_ids(values)
     with tf.init_scope():
-        ids = tf.lookup.KeyValueTensorInitializer(["", *values], tf.range(len(values) + 1))
-        return tf.lookup.StaticHashTable(ids, default_value=0)
+        entries = tf.lookup.KeyValueTensorInitializer(list(ids), list(ids.values()))
+        return tf.lookup.StaticHashTable(entries, default_value=0)
