@@ -23,6 +23,15 @@ TEXT_SAM_PAPER = {
     "average_weights": False,
     "calibrate": False,
 }
+WITH_ENCODER = {
+    "tokenizer": "wordpiece",
+    "dropout": 0.1,
+    "word_dropout": 0.0,
+    "batch_size": 32,
+    "learning_rate": 0.001,
+    "average_weights": False,
+}
+_TAKE_AN_ENCODER = ("auto", "text_han", "text_sam_ave", "text_sam_max", "text_sam_att")
 
 
 @dataclass(frozen=True)
@@ -92,9 +101,11 @@ def entry_for(model: Any) -> Entry:
     return ZOO[model]
 
 
-def settings_for(model: Any, chosen: Mapping[str, Any]) -> Settings:
+def settings_for(model: Any, chosen: Mapping[str, Any], encoder: Any = None) -> Settings:
     """The defaults, then the model's, then its paper's if asked for, then what the user chose."""
     entry, chosen = entry_for(model), checked(chosen)
+    if encoder is not None:
+        return _checked_for_encoder(model, Settings(**{**entry.defaults, **WITH_ENCODER, **chosen}))
     if not chosen.get("paper"):
         return Settings(**{**entry.defaults, **chosen})
     if entry.paper is None:
@@ -103,6 +114,22 @@ def settings_for(model: Any, chosen: Mapping[str, Any]) -> Settings:
             f"{name_of(model)} comes from no paper. Drop --paper, or choose one of {published}."
         )
     return Settings(**{**entry.defaults, **entry.paper, **chosen})
+
+
+def _checked_for_encoder(model: Any, settings: Settings) -> Settings:
+    if model not in _TAKE_AN_ENCODER:
+        raise KerasSamError(
+            f"{name_of(model)} has no sentence encoder to replace. Drop --encoder, or choose one "
+            f"of {', '.join(_TAKE_AN_ENCODER)}."
+        )
+    if settings.paper or (settings.tokenizer, settings.optimizer) != ("wordpiece", "adam"):
+        raise KerasSamError(
+            "--encoder brings its own WordPiece tokenizer and trains with Adam. Drop --paper, "
+            "tokenizer=words and optimizer=sgd."
+        )
+    if settings.freeze_encoder and settings.word_dropout:
+        raise KerasSamError("A frozen encoder reads each document only once. Drop word_dropout.")
+    return settings
 
 
 def name_of(model: Any) -> str:

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -40,6 +41,8 @@ class DocumentClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         numeric: The numeric columns, or `"auto"` for all that have no other role.
         categorical: The categorical columns.
         vectors: A word vector file, a gensim download name, `KeyedVectors`, `"corpus"` or `"none"`.
+        encoder: A KerasHub preset, `hf://` name or folder, to read the words in place of the LSTM.
+        teacher: The folder of a model whose probabilities are learnt as well as the labels.
         verbose: Print the data summary and progress on standard error.
         **settings: Any setting, such as `epochs=3`. `None` leaves the model's default.
 
@@ -58,11 +61,14 @@ class DocumentClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         numeric: str | Sequence[str] = (),
         categorical: str | Sequence[str] = (),
         vectors: Any = None,
+        encoder: str | Path | None = None,
+        teacher: str | Path | None = None,
         verbose: bool = True,
         **settings: Any,
     ) -> None:
         self.model, self.vectors, self.verbose = model, vectors, verbose
         self.text, self.numeric, self.categorical = text, numeric, categorical
+        self.encoder, self.teacher = encoder, teacher
         settings_module.check_names(settings)
         for name in _SETTINGS:
             setattr(self, name, settings.get(name))
@@ -84,10 +90,10 @@ class DocumentClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             y: A label for each row. For multi-label data, lists of labels or a 0/1 matrix.
             validation_data: `(X, y)` to choose on. By default a share of the rows is held out.
             groups: Rows of one group stay on one side of every split.
-            unlabeled: More text, like `X`, to learn word vectors from.
+            unlabeled: More text, like `X`, to learn word vectors from and for a teacher to label.
         """
         chosen = {name: getattr(self, name) for name in _SETTINGS}
-        catalog.settings_for(self.model, chosen)
+        catalog.settings_for(self.model, chosen, self.encoder)
         with verbosity(bool(self.verbose)):
             examples = examples_from(
                 X,
@@ -101,6 +107,7 @@ class DocumentClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             )
             extra = None if unlabeled is None else as_table(unlabeled)
             recipe = Recipe(self.model, chosen, self.vectors, extra, callbacks or ())
+            recipe = replace(recipe, encoder=self.encoder, teacher=self.teacher)
             self._fitted = train(examples, recipe)
             note("\n".join(outcome(self._fitted.record)))
         return self
@@ -222,6 +229,8 @@ def load(path: str | Path, *, custom_objects: dict[str, Any] | None = None) -> D
         numeric=list(schema.numeric),
         categorical=list(schema.categorical),
         vectors=record["vectors"],
+        encoder=record.get("encoder"),
+        teacher=record.get("teacher"),
         **record["chosen_settings"],
     )
     classifier._fitted = bundle

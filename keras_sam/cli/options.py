@@ -58,6 +58,10 @@ modelling = _together(
         metavar="SOURCE",
         help='A word vector file, a gensim download name, "corpus" or "none".',
     ),
+    click.option(
+        "--encoder", metavar="PRESET", help="A pretrained encoder: preset, hf:// name or folder."
+    ),
+    click.option("--teacher", type=PATH, metavar="DIR", help="Also learn this model's answers."),
     click.option("--unlabeled", metavar="DATA", multiple=True, help="More text to learn from."),
     click.option("--epochs", type=int, metavar="N", help="Run exactly N epochs and keep the best."),
     click.option("--batch-size", type=int, metavar="N", help="Documents in each step."),
@@ -69,7 +73,7 @@ modelling = _together(
         multiple=True,
         help="Change a setting. `keras-sam models` lists them.",
     ),
-    click.option("--cache-dir", type=PATH, metavar="DIR", help="Keep the tokenised text here."),
+    click.option("--cache-dir", type=PATH, metavar="DIR", help="Keep tokens and other work here."),
 )
 
 

@@ -29,7 +29,7 @@ from keras_sam.outcome import outcome
 def train(out: Path, model: str, overwrite: bool, **flags: Any) -> None:
     """Train a model on labelled rows."""
     chosen = options.chosen_settings(flags)
-    catalog.settings_for(model, chosen)
+    catalog.settings_for(model, chosen, flags["encoder"])
     worker = worker_name() if flags["distribute"] else ""
     writing = atomic_folder(out, overwrite=overwrite, marker=manifest.FILE_NAME)
     with nullcontext() if worker else writing as draft:
@@ -51,6 +51,8 @@ def train(out: Path, model: str, overwrite: bool, **flags: Any) -> None:
             checkpoints=checkpoints,
             resume=flags["resume"],
             strategy=make_strategy() if flags["distribute"] else None,
+            encoder=flags["encoder"],
+            teacher=flags["teacher"],
         )
         bundle = pipeline.train(examples, recipe)
         if draft:

@@ -1,17 +1,20 @@
 """Running a model so that it also gives its attention, without changing it."""
 
 from collections.abc import Mapping
+from inspect import signature
 from typing import Any
 
 import keras
 import tensorflow as tf
 
 from keras_sam.layers import SelfInteractionAttention, SentenceEncoder, WordAttention
+from keras_sam.layers.pretrained_encoder import PretrainedEncoder
 
 PROBABILITIES = "probabilities"
 WORD_ATTENTION = "word_attention"  # (batch, sentences, words)
 SENTENCE_ATTENTION = "sentence_attention"  # (batch, sentences)
 INTERACTION = "interaction"  # (batch, sentences, sentences)
+_SCORES = "return_attention_scores"
 
 
 def probe(model: keras.Model, inputs: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
@@ -21,16 +24,13 @@ def probe(model: keras.Model, inputs: Mapping[str, tf.Tensor]) -> dict[str, tf.T
     found: dict[str, tf.Tensor] = {}
 
     def call(layer: Any, *args: Any, **kwargs: Any) -> Any:
-        if not args or kwargs.get("return_attention_scores"):
+        kind = _attention_kind(layer, args[0]) if args else None
+        if kind is None or kwargs.get(_SCORES):
             return layer(*args, **kwargs)
         if isinstance(layer, SentenceEncoder):
-            kind, (output, scores) = WORD_ATTENTION, _each_sentence_once(layer, args[0])
-        elif isinstance(layer, WordAttention | SelfInteractionAttention):
-            output, scores = layer(*args, **kwargs | {"return_attention_scores": True})
-            pooled = WORD_ATTENTION if scores.shape.rank == 3 else SENTENCE_ATTENTION
-            kind = pooled if isinstance(layer, WordAttention) else INTERACTION
+            output, scores = _each_sentence_once(layer, args[0])
         else:
-            return layer(*args, **kwargs)
+            output, scores = layer(*args, **kwargs | {_SCORES: True})
         found.setdefault(kind, scores)
         return output
 
@@ -39,8 +39,20 @@ def probe(model: keras.Model, inputs: Mapping[str, tf.Tensor]) -> dict[str, tf.T
     return {PROBABILITIES: keras.tree.flatten(outputs)[0], **found}
 
 
+def _attention_kind(layer: Any, first_input: tf.Tensor) -> str | None:
+    if isinstance(layer, SelfInteractionAttention):
+        return INTERACTION
+    if isinstance(layer, WordAttention):
+        return WORD_ATTENTION if first_input.shape.rank == 4 else SENTENCE_ATTENTION
+    encodes = isinstance(layer, SentenceEncoder) or layer.name == "sentence_encoder"
+    return WORD_ATTENTION if encodes and _SCORES in signature(layer.call).parameters else None
+
+
 def _each_sentence_once(encoder: keras.Layer, token_ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Copies of a document that each lack one word share nearly all of their sentences."""
+    """Copies of a document that each lack one word share nearly all of their sentences.
+
+    This holds only for an encoder that reads each sentence alone, as a pretrained one does not.
+    """
     batch, sentences, words = tf.unstack(tf.shape(token_ids))
     rows = tf.reshape(token_ids, [batch * sentences, words])
     distinct, places = tf.raw_ops.UniqueV2(x=rows, axis=[0])

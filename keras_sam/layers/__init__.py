@@ -4,6 +4,7 @@ from keras_sam.layers import (  # noqa: F401 - private layers, which saved zoo m
     blend,
     mean_vector,
     ngram_linear,
+    pretrained_encoder,
     sequence_encoder,
     tabular,
     word_dropout,

@@ -11,6 +11,7 @@ import numpy as np
 from keras_sam import __version__, manifest
 from keras_sam.errors import KerasSamError
 from keras_sam.layers import Preprocessor
+from keras_sam.layers.pretrained_encoder import import_keras_hub
 from keras_sam.models.bundle import Bundle
 from keras_sam.tables import LabelSet
 
@@ -41,6 +42,8 @@ def read_folder(path: str | Path, custom_objects: dict[str, Any] | None = None) 
     folder = Path(path)
     description = manifest.read(folder)
     try:
+        if description["training"].get("encoder"):
+            import_keras_hub()
         model = keras.saving.load_model(
             folder / _NETWORK, custom_objects=custom_objects, compile=False, safe_mode=True
         )

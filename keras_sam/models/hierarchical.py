@@ -61,6 +61,8 @@ def _read_words(blueprint: Blueprint, inputs: Inputs, kind: type[WordReader], na
     settings, token_ids = blueprint.settings, inputs["token_ids"]
     if settings.word_dropout:
         token_ids = WordDropout(settings.word_dropout, name="word_dropout")(token_ids)
+    if blueprint.encoder:
+        return blueprint.encoder.layer(settings)(token_ids)
     encoder = kind(*blueprint.table_shape, settings.units, dropout=settings.dropout, name=name)
     encoded = encoder(token_ids)
     blueprint.initialise(encoder.embedding)

@@ -36,6 +36,7 @@ _LIGATURES = "ﬀﬁﬂﬃﬄﬅﬆĳĲµ…‼⁇⁈⁉"
 _SCANNED = (range(0xD800), range(0xFB00, 0x1F000), range(0xE0000, 0xE01F0))
 
 _IDEOGRAPHS = "\u3005-\u3007\u3041-\u3096\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003fffd"
+_HIRAGANA = "\u3041-\u3096"
 _KATAKANA = "\u30a1-\u30fa\u30fc-\u30ff\u31f0-\u31ff"
 _CLUSTERED = "\u0e01-\u0e30\u0e32\u0e33\u0e40-\u0e46\u0e81-\u0eff\u1000-\u1049\u1780-\u17d3"
 _EMOJI = "\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff"
@@ -43,13 +44,15 @@ _STOPS = ".!?。؟۔।॥։።။។"
 
 _PATH = r"[[:letter:]0-9._~:/?#@!$&*+,;=%-]*[[:letter:]0-9/_=]"
 _EMOTICON = r"[:;]-?(?:[()]|[dp]\b)|<3\b"
+_ABBREVIATED = rf"(?:{'|'.join(_ABBREVIATIONS.split())}|[b-hj-tvwz])\."  # Initials, but not "I."
+_CAPITALISED = rf"(?:{'|'.join(_ABBREVIATIONS.title().split())}|[B-HJ-TVWZ]|[A-Z](?:\.[A-Z])+)\."
 _TOKENS = (
     LINE_BREAK,
     rf"(?:https?://|www\.){_PATH}",
     r"[a-z0-9][a-z0-9._+-]{0,40}@[a-z0-9][a-z0-9.-]{0,40}\.[a-z]{2,10}\b",
     rf"(?:[a-z0-9][a-z0-9-]{{0,30}}\.){{1,3}}(?:com|org|net|edu|gov|io|co\.uk)\b(?:/{_PATH})?",
     r"[a-z](?:\.[a-z]\b)+\.?|[а-я]\.(?:[а-я]\.)+",  # e.g., a.m., т.е.
-    rf"(?:{'|'.join(_ABBREVIATIONS.split())}|[b-hj-tvwz])\.",  # Also initials, but not "I."
+    _ABBREVIATED,
     r"[a-z]?[0-9]+(?:[.,:/][0-9]+)+|^\.[0-9]+",
     "[[:letter:]0-9]+(?:['\u200c\u200d][[:letter:]0-9]+)*",
     _EMOTICON,
@@ -84,14 +87,15 @@ def default_rules() -> Rules:
     }
 
 
-def bert_rules() -> Rules:
-    """For an uncased BERT vocabulary: no accents, and each punctuation mark a piece of its own."""
-    return default_rules() | {
-        "folds": _fold_table(_fold_without_accents),
-        "compositions": "",
-        "hangul": "split",
-        "apart": "[!-/:-@\\[-`{-~]",
-    }
+def bert_rules(cased: bool = False) -> Rules:
+    """For a BERT vocabulary: each punctuation mark is a piece, and uncased text has no accents."""
+    rules = default_rules() | {"apart": "[!-/:-@\\[-`{-~]"}
+    rules["classes"]["letter"] += f"A-Z{_HIRAGANA}{_KATAKANA}"  # BERT reads kana as words.
+    if not cased:
+        folds = _fold_table(_fold_without_accents)
+        return rules | {"folds": folds, "compositions": "", "hangul": "split"}
+    token = rules["token"].replace(_ABBREVIATED, f"{_ABBREVIATED}|{_CAPITALISED}")
+    return rules | {"folds": _fold_table(_fold_keeping_case), "token": token}
 
 
 def _characters() -> Iterable[str]:
@@ -119,6 +123,10 @@ def _fold(character: str) -> str:
     if plain == character or " " in plain or len(plain) > LONGEST_FOLD:
         return character
     return "".join(map(_fold, plain))
+
+
+def _fold_keeping_case(character: str) -> str:
+    return character if character.lower() != character or character == "ς" else _fold(character)
 
 
 def _fold_without_accents(character: str) -> str:

@@ -14,6 +14,7 @@ from keras_sam.optimizers import LazyAdam, _LazySGD
 from keras_sam.settings import Settings
 from keras_sam.training.datasets import from_batches, shuffled_batches
 from keras_sam.training.distribution import adapt_fit
+from keras_sam.training.fine_tuning import fine_tuning_optimizer
 from keras_sam.training.job import Job, branch_of
 from keras_sam.training.supervisor import State, Supervisor
 
@@ -34,7 +35,8 @@ def descend(job: Job, model: keras.Model, stage: str, branch: int | None = None)
             twin.set_weights(model.get_weights())
         trainee = _trainee(job, twin, branch)
         loss = "binary_crossentropy" if job.blueprint.multi_label else "categorical_crossentropy"
-        trainee.compile(_optimizer(settings, steps), loss, jit_compile=False)
+        optimizer = fine_tuning_optimizer(job, trainee, steps) or _optimizer(settings, steps)
+        trainee.compile(optimizer, loss, jit_compile=False)
         trainee.optimizer.build(trainee.trainable_weights)
     supervisor = Supervisor(job, trainee, stage, steps)
     supervisor.resume()
@@ -95,7 +97,8 @@ def _dataset(job: Job, first_epoch: int) -> Any:
 def _batches(job: Job, first_epoch: int, context: tf.distribute.InputContext) -> Iterator[tuple]:
     replicas = context.num_replicas_in_sync
     own_replicas = range(context.input_pipeline_id, replicas, context.num_input_pipelines)
-    lengths, size = job.documents.sentence_counts, job.settings.batch_size
+    documents, size = job.documents, job.settings.batch_size
+    lengths = documents.token_counts if job.blueprint.encoder else documents.sentence_counts
     for epoch in itertools.count(first_epoch):
         random = np.random.default_rng([job.settings.seed, epoch])
         for batch in shuffled_batches(job.train, lengths, size, random):
@@ -104,7 +107,7 @@ def _batches(job: Job, first_epoch: int, context: tf.distribute.InputContext) ->
                 share = batch[replica::replicas]
                 rows = share if len(share) else batch[:1]
                 weights = job.weights[rows] * (len(share) * replicas / len(batch))
-                yield job.documents.inputs(rows), job.truth(rows), weights
+                yield job.documents.inputs(rows), job.goals(rows), weights
 
 
 @contextmanager

@@ -17,6 +17,9 @@ from keras_sam.settings import Settings
 from keras_sam.text.documents import Documents
 from keras_sam.training.checkpoints import Checkpoints
 
+_LEAST_SHARE = 0.02  # of a soft target, to be worth a row in a solver
+_LEAST_SHARE = 0.02  # of a soft target, to be worth a row in a solver
+_LEAST_SHARE = 0.02  # of a soft target, to be worth a row in a solver
 History = dict[str, list[float]]
 
 
@@ -36,6 +39,7 @@ class Job:
     callbacks: Sequence[keras.callbacks.Callback] = ()
     checkpoints: Checkpoints | None = None
     strategy: tf.distribute.Strategy | None = None
+    lessons: np.ndarray | None = None  # with a teacher, each row's soft targets
 
     @property
     def settings(self) -> Settings:
@@ -50,6 +54,20 @@ class Job:
 
     def truth(self, rows: np.ndarray) -> np.ndarray:
         return indicators(self.targets[rows], self.blueprint.num_classes).astype(np.float32)
+
+    def goals(self, rows: np.ndarray) -> np.ndarray:
+        """What to learn for these rows. Validation uses `truth`."""
+        return self.truth(rows) if self.lessons is None else self.lessons[rows]
+
+    def binary_problem(
+        self, features: Any, positive: np.ndarray, rows: np.ndarray, label: int
+    ) -> tuple[Any, np.ndarray, np.ndarray]:
+        """A solver's X, y and weights. A soft target becomes a weighted row on either side."""
+        if self.lessons is None:
+            return features, positive, self.weights[rows]
+        shares = np.stack([1 - self.lessons[rows, label], self.lessons[rows, label]], axis=1)
+        places, sides = np.nonzero(shares >= np.minimum(_LEAST_SHARE, shares.max(axis=0)))
+        return features[places], sides > 0, shares[places, sides] * self.weights[rows[places]]
 
     def held_out(self, rows: np.ndarray) -> HeldOut:
         return HeldOut(self.truth(rows), self.weights[rows], self.blueprint.multi_label)

@@ -109,7 +109,8 @@ class Logistic:
                     kernel[:, 1], bias[1] = -kernel[:, 0], -bias[0]
                 elif positive.any() and not positive.all():
                     scale = contrast.scale(positive)
-                    solver.fit(_scaled(features, scale), positive, job.weights[rows])
+                    scaled = _scaled(features, scale)
+                    solver.fit(*job.binary_problem(scaled, positive, rows, classes[index]))
                     kernel[:, index], bias[index] = solver.coef_[0] * scale, solver.intercept_[0]
                 progress.advance()
         # Two opposed logits would count the evidence twice in a softmax.

@@ -18,6 +18,7 @@ from keras_sam.metrics.scores import headline, headline_score, indicators
 from keras_sam.metrics.thresholds import choose_thresholds
 from keras_sam.models.blueprint import Blueprint
 from keras_sam.models.bundle import Bundle
+from keras_sam.models.pretrained import load_pretrained
 from keras_sam.progress import note
 from keras_sam.settings import Settings, checked
 from keras_sam.tables import (
@@ -35,6 +36,9 @@ from keras_sam.tables import (
 from keras_sam.text.vectors import load_vectors
 from keras_sam.training import preparation
 from keras_sam.training.checkpoints import Checkpoints
+from keras_sam.training.distillation import Teacher, taught
+from keras_sam.training.fine_tuning import in_quickest_precision
+from keras_sam.training.frozen import forget_states, with_cached_states
 from keras_sam.training.job import Fit, Job
 from keras_sam.training.selection import select_attributes
 from keras_sam.training.weights import row_weights
@@ -54,6 +58,8 @@ class Recipe:
     checkpoints: Checkpoints | None = None
     resume: bool = False
     strategy: Any = None
+    encoder: str | Path | None = None  # a KerasHub preset
+    teacher: str | Path | None = None  # a model folder
 
 
 def train(examples: Examples, recipe: Recipe) -> Bundle:
@@ -63,6 +69,7 @@ def train(examples: Examples, recipe: Recipe) -> Bundle:
         job, fingerprints = prepare(examples, recipe, recipe.cache_dir or Path(scratch))
         job, selection = select_attributes(job)
         fit = pkgutil.resolve_name(f"keras_sam.training.{catalog.entry_for(job.model).fitter}")(job)
+        forget_states(fit.model)
 
     bundle = _bundle(job, fit, examples)
     bundle.label_column, bundle.fingerprints = examples.label_column, fingerprints
@@ -71,6 +78,8 @@ def train(examples: Examples, recipe: Recipe) -> Bundle:
         "settings": asdict(job.settings),
         "chosen_settings": checked(recipe.settings),
         "vectors": _source_name(recipe.vectors),
+        "encoder": _source_name(recipe.encoder),
+        "teacher": _source_name(recipe.teacher),
         "history": fit.history,
         "choices": selection | fit.choices,
         "validation": _validation(job, fit, bundle, examples),
@@ -82,8 +91,12 @@ def train(examples: Examples, recipe: Recipe) -> Bundle:
 def prepare(examples: Examples, recipe: Recipe, cache: Path) -> tuple[Job, np.ndarray]:
     """The job, and the fingerprints of the texts that it may learn from."""
     entry = catalog.entry_for(recipe.model)
-    settings = catalog.settings_for(recipe.model, recipe.settings)
+    settings = catalog.settings_for(recipe.model, recipe.settings, recipe.encoder)
     _check_descriptions(settings, examples.schema)
+    teacher = None if recipe.teacher is None else Teacher.open(recipe.teacher, examples)
+    encoder = None if recipe.encoder is None else load_pretrained(recipe.encoder)
+    if encoder and not recipe.settings.get("precision"):
+        settings = in_quickest_precision(settings)
     given_validation = len(examples.rows(VALID)) > 0
     if settings.validation_fraction:
         examples = hold_out(examples, settings.validation_fraction, settings.seed)
@@ -96,7 +109,9 @@ def prepare(examples: Examples, recipe: Recipe, cache: Path) -> tuple[Job, np.nd
         note(line)
 
     learnable, folds = train_rows, None
-    if entry.reads_ngrams and len(train_rows) < _FEW_ROWS and examples.times is None:
+    # A teacher may have learnt from any training row, which would spoil cross-validation.
+    few_rows = len(train_rows) < _FEW_ROWS and not teacher
+    if entry.reads_ngrams and few_rows and examples.times is None:
         learnable = train_rows if given_validation else np.arange(len(rows))
         folds = np.full(len(rows), -1)
         folds[learnable] = fold_ids(examples, rows[learnable], _FOLDS, settings.seed)
@@ -109,6 +124,8 @@ def prepare(examples: Examples, recipe: Recipe, cache: Path) -> tuple[Job, np.nd
             "the data": digest,
             "the model": recipe.model,
             "the vectors": _digest(vectors) or source,
+            "the encoder": encoder and encoder.digest,
+            "the teacher": teacher and teacher.digest,
         }
         recipe.checkpoints.open(identity | asdict(settings), recipe.resume)
 
@@ -116,8 +133,8 @@ def prepare(examples: Examples, recipe: Recipe, cache: Path) -> tuple[Job, np.nd
         return itertools.chain(examples.features(chosen), _unlabeled(recipe, examples))
 
     paper_cleaning = settings.paper and entry.paper is catalog.TEXT_SAM_PAPER
-    preprocessor = preparation.new_preprocessor(examples.schema, settings, paper_cleaning)
-    preparation.adapt(preprocessor, with_unlabeled(rows[learnable]), vectors)
+    preprocessor = preparation.new_preprocessor(examples.schema, settings, paper_cleaning, encoder)
+    preparation.adapt(preprocessor, with_unlabeled(rows[learnable]), vectors, encoder)
     documents = preparation.tokenise(preprocessor, with_unlabeled(rows), digest, cache)
     preparation.describe_text(documents, train_rows, preprocessor.vectorizer.vocabulary_size())
     if entry.reads_ngrams or callable(recipe.model):
@@ -128,7 +145,9 @@ def prepare(examples: Examples, recipe: Recipe, cache: Path) -> tuple[Job, np.nd
         vectors = preparation.corpus_vectors(preprocessor, documents, text_rows, settings)
 
     labels = examples.labels
-    blueprint = Blueprint(preprocessor, len(labels.names), labels.multi_label, settings, vectors)
+    blueprint = Blueprint(
+        preprocessor, len(labels.names), labels.multi_label, settings, vectors, encoder=encoder
+    )
     if vectors is not None and (counts := preprocessor.vectorizer.token_counts) is not None:
         preparation.describe_coverage(blueprint.word_vectors[1], counts)
     job = Job(
@@ -144,13 +163,18 @@ def prepare(examples: Examples, recipe: Recipe, cache: Path) -> tuple[Job, np.nd
         recipe.checkpoints,
         recipe.strategy,
     )
+    if teacher:
+        answers = teacher.probabilities(with_unlabeled(rows[train_rows]), digest, cache)
+        job = taught(job, answers, fingerprints)
+    if encoder and settings.freeze_encoder:
+        job = with_cached_states(job, encoder, cache)
     return job, np.unique(fingerprints[learnable])
 
 
 def _vector_source(recipe: Recipe, entry: catalog.Entry) -> str:
     if recipe.vectors is not None:
         return _source_name(recipe.vectors) or ""
-    return "corpus" if recipe.unlabeled is not None else entry.vectors
+    return "corpus" if recipe.unlabeled is not None and not recipe.encoder else entry.vectors
 
 
 def _source_name(vectors: Any) -> str | None:
@@ -164,14 +188,17 @@ def _digest(vectors: Any) -> str | None:
 
 
 def _unlabeled(recipe: Recipe, examples: Examples) -> Iterator[Columns]:
-    """The unlabeled rows, in which any column other than text counts as missing."""
+    """The unlabeled rows. Only a teacher reads more than their text, and only what is there."""
     if recipe.unlabeled is None:
         return
-    schema = examples.schema
-    for columns in feature_chunks(recipe.unlabeled, Schema(schema.text)):
+    schema, present = examples.schema, recipe.unlabeled.columns if recipe.teacher else ()
+    others = (
+        tuple(n for n in role if n in present) for role in (schema.numeric, schema.categorical)
+    )
+    for columns in feature_chunks(recipe.unlabeled, Schema(schema.text, *others)):
         count = len(columns[schema.text[0]])
         numbers = dict.fromkeys(schema.numeric, np.full(count, np.nan, np.float32))
-        yield columns | numbers | dict.fromkeys(schema.categorical, np.full(count, "", object))
+        yield numbers | dict.fromkeys(schema.categorical, np.full(count, "", object)) | columns
 
 
 def _check_descriptions(settings: Settings, schema: Schema) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 from keras_sam.errors import warn
 from keras_sam.files import atomic_folder
 from keras_sam.layers import DocumentVectorizer, Preprocessor
+from keras_sam.models.pretrained import Pretrained
 from keras_sam.progress import note, with_progress
 from keras_sam.settings import Settings
 from keras_sam.tables import Columns, Examples, Schema, text_fingerprints
@@ -23,7 +24,9 @@ _WORD2VEC_TOKENS = 15_000_000
 _NOTABLE_LOSS = 0.05
 
 
-def new_preprocessor(schema: Schema, settings: Settings, paper_cleaning: bool) -> Preprocessor:
+def new_preprocessor(
+    schema: Schema, settings: Settings, paper_cleaning: bool, encoder: Pretrained | None = None
+) -> Preprocessor:
     vectorizer = DocumentVectorizer(
         settings.max_tokens,
         settings.max_sentences,
@@ -31,6 +34,7 @@ def new_preprocessor(schema: Schema, settings: Settings, paper_cleaning: bool) -
         min_count=settings.min_count,
         tokenizer=settings.tokenizer,
         paper=paper_cleaning,
+        rules=encoder.rules if encoder else None,
         name="vectorizer",
     )
     return Preprocessor(
@@ -44,7 +48,12 @@ def new_preprocessor(schema: Schema, settings: Settings, paper_cleaning: bool) -
     )
 
 
-def adapt(preprocessor: Preprocessor, chunks: Iterable[Columns], vectors: Any) -> None:
+def adapt(
+    preprocessor: Preprocessor, chunks: Iterable[Columns], vectors: Any, encoder: Pretrained | None
+) -> None:
+    if encoder:
+        preprocessor.adapt_around(with_progress(chunks, "Reading"), encoder.vocabulary)
+        return
     known = None if vectors is None else known_words(vectors)
     preprocessor.adapt_columns(with_progress(chunks, "Counting words"), known)
 

@@ -1,0 +1,105 @@
+"""Learning from another model's probabilities as well as from the labels."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from keras_sam import manifest
+from keras_sam.errors import KerasSamError
+from keras_sam.files import atomic_file
+from keras_sam.models.folder import read_folder
+from keras_sam.progress import note, with_progress
+from keras_sam.tables import Columns, Examples, LabelSet, Schema
+from keras_sam.training.job import Job
+
+
+@dataclass(frozen=True)
+class Teacher:
+    folder: Path
+    digest: str
+    order: list[int]  # the teacher's class id for each of ours
+
+    @classmethod
+    def open(cls, path: str | Path, examples: Examples) -> Self:
+        """Check that it can teach these rows, without loading its network."""
+        if not isinstance(path, str | Path):
+            raise KerasSamError("teacher must be a model folder. Save the teacher, and name that.")
+        folder = Path(path)
+        description = manifest.read(folder)
+        _check_columns(folder, Schema(**description["columns"]), examples.schema)
+        order = _class_order(folder, LabelSet.from_json(description["labels"]), examples.labels)
+        return cls(folder, hashlib.sha256(repr(description["files"]).encode()).hexdigest(), order)
+
+    def probabilities(self, chunks: Iterable[Columns], digest: str, cache: Path) -> np.ndarray:
+        """In our order of classes. `digest` stands for the rows in `chunks`."""
+        key = hashlib.sha256((self.digest + digest).encode()).hexdigest()
+        path = cache / f"teacher-{key[:24]}.npy"
+        if path.exists():
+            note(f"Using the teacher's probabilities cached in {path}.")
+        else:
+            answers = read_folder(self.folder).predict(with_progress(chunks, "Asking the teacher"))
+            with atomic_file(path, overwrite=True) as draft, draft.open("wb") as file:
+                np.save(file, answers.probabilities)
+        return np.load(path)[:, self.order]
+
+
+def taught(job: Job, probabilities: np.ndarray, fingerprints: np.ndarray) -> Job:
+    """The job with soft targets, and with its unlabeled rows among the training rows.
+
+    `probabilities` covers the training rows and then the unlabeled ones; `fingerprints` covers all.
+    """
+    on_train, on_unlabeled = np.split(probabilities, [len(job.train)])
+    truth, share = job.truth(job.train), job.settings.teacher_weight
+    lessons = np.concatenate([job.truth(np.arange(len(job.targets))), on_unlabeled])
+    lessons[job.train] = (1 - share) * truth + share * on_train
+
+    unlabeled = np.arange(len(job.targets), len(job.documents))
+    unlabeled = unlabeled[~np.isin(fingerprints[unlabeled], fingerprints[job.valid])]
+    note(f"The teacher answered {len(job.train):,} labelled and {len(unlabeled):,} unlabeled rows.")
+    if repeated := len(on_unlabeled) - len(unlabeled):
+        note(f"Left out {repeated:,} unlabeled rows that have the text of a validation row.")
+
+    if job.blueprint.multi_label:
+        guesses, weights = on_unlabeled >= 0.5, np.ones(len(on_unlabeled), np.float32)
+    else:
+        # An unlabeled row counts as much as the labelled rows of its class do.
+        by_class = job.weights[job.train] @ truth / np.maximum(truth.sum(axis=0), 1)
+        guesses, weights = on_unlabeled.argmax(axis=1), on_unlabeled @ by_class
+    return replace(
+        job,
+        targets=np.concatenate([job.targets, guesses.astype(job.targets.dtype)]),
+        weights=np.concatenate([job.weights, weights]),
+        train=np.concatenate([job.train, unlabeled]),
+        lessons=lessons,
+    )
+
+
+def _check_columns(folder: Path, theirs: Schema, ours: Schema) -> None:
+    for role, names in vars(theirs).items():
+        if missing := [name for name in names if name not in getattr(ours, role)]:
+            raise KerasSamError(
+                f"The teacher in {folder} reads {', '.join(missing)}, which this training does "
+                f"not. Add that to --{role}, or choose another teacher."
+            )
+
+
+def _class_order(folder: Path, theirs: LabelSet, ours: LabelSet) -> list[int]:
+    if theirs.multi_label != ours.multi_label:
+        kinds = ("one label a row", "several labels a row")
+        raise KerasSamError(
+            f"The teacher in {folder} gives {kinds[theirs.multi_label]}, but the data has "
+            f"{kinds[ours.multi_label]}. Choose a teacher trained on the same labels."
+        )
+    order = [theirs.find(name) for name in ours.names]
+    if sorted(order) != list(range(len(theirs.names))):
+        only_theirs = [name for name in theirs.names if ours.find(name) < 0]
+        only_ours = [name for name in ours.names if theirs.find(name) < 0]
+        raise KerasSamError(
+            f"The teacher in {folder} has other labels. Only the teacher has {only_theirs[:10]}, "
+            f"and only the data has {only_ours[:10]}. Choose a teacher trained on the same labels."
+        )
+    return order
