@@ -40,6 +40,10 @@ def export(
         raise KerasSamError("--version applies only to --format saved_model.")
     bundle = open_model(folder)
     from keras_sam.export.saved_model import write_saved_model
+    from keras_sam.export.tflite import write_tflite
 
     note("Exporting, and checking the result.")
-    click.echo(write_saved_model(bundle, out, version, overwrite))
+    if kind == "tflite":
+        click.echo(write_tflite(bundle, out, quantize, overwrite))
+    else:
+        click.echo(write_saved_model(bundle, out, version, overwrite))

@@ -6,9 +6,10 @@ from typing import Any
 
 from keras_sam.export.saved_model import write_saved_model as _write_saved_model
 from keras_sam.export.subject import bundle_of as _bundle_of
+from keras_sam.export.tflite import write_tflite as _write_tflite
 from keras_sam.progress import note as _note
 
-__all__ = ["to_saved_model"]
+__all__ = ["to_saved_model", "to_tflite"]
 
 
 def to_saved_model(
@@ -34,5 +35,28 @@ def to_saved_model(
     """
     bundle = _bundle_of(model, preprocessor, classes, thresholds)
     report = _write_saved_model(bundle, Path(path), version, overwrite)
+    _note(str(report))
+    return report.path
+
+
+def to_tflite(
+    model: Any,
+    path: str | Path,
+    *,
+    preprocessor: Any = None,
+    classes: Sequence[Any] | None = None,
+    thresholds: float | Sequence[float] | None = None,
+    quantize: str | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Write a folder with `model.tflite` and a `predict.py` that needs no TensorFlow, and check it.
+
+    Args:
+        model, preprocessor, classes, thresholds: As for `to_saved_model`.
+        quantize: `"int8"` or `"float16"`, to store the weights in a quarter or half of the space.
+        overwrite: Replace an earlier TFLite folder at `path`.
+    """
+    bundle = _bundle_of(model, preprocessor, classes, thresholds)
+    report = _write_tflite(bundle, Path(path), quantize, overwrite)
     _note(str(report))
     return report.path

@@ -8,13 +8,13 @@ import numpy as np
 import tensorflow as tf
 
 from keras_sam.export.names import input_names
+from keras_sam.export.predict import NUMBER
 from keras_sam.export.tracing import bounded
 from keras_sam.models.bundle import Bundle
 from keras_sam.tables.numbers import _WORDS
 
 Tensors = dict[str, tf.Tensor]
 DEFAULT, FROM_STRINGS, EMBED, EXPLAIN = "serving_default", "from_strings", "embed", "explain"
-_PLAIN_NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,4})?"
 _LONGEST_NUMBER = 31  # Characters. Some builds of TensorFlow parse no more.
 
 
@@ -124,7 +124,7 @@ def _read_numbers(columns: Tensors, names: tuple[str, ...]) -> tuple[Tensors, Te
     if not names:
         return {}, {}
     cells = tf.strings.strip(tf.stack([columns[name] for name in names], axis=1))
-    plain = tf.strings.regex_full_match(cells, _PLAIN_NUMBER)
+    plain = tf.strings.regex_full_match(cells, NUMBER)
     plain &= tf.strings.length(cells) <= _LONGEST_NUMBER
     values = bounded(tf.strings.to_number(tf.where(plain, cells, "0"), tf.float64))
     words = tf.equal(tf.expand_dims(tf.strings.lower(cells), 2), list(_WORDS))

@@ -1,0 +1,252 @@
+"""Classifies documents with the TFLite model in this folder. Needs NumPy and ai-edge-litert only.
+
+    python predict.py DATA.csv
+
+    from predict import Classifier
+    Classifier().predict([{"text": "Lovely food.", "age": 31}])["label"]
+
+The command prints what `keras-sam predict` prints. It reads plain CSV only (UTF-8, commas, a header
+on the first line, numbers such as -1.5), and refuses anything else rather than guess.
+"""
+
+import csv
+import json
+import re
+import runpy
+import sys
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+MODEL, COLUMNS, TOKENIZER_RULES, TOKENIZER_CODE = (
+    "model.tflite",
+    "columns.json",
+    "tokenizer.json",
+    "tokenizer.py",
+)
+FORMAT_VERSION = 1
+NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,4})?"
+_LONGEST_NUMBER, _LONGEST_CELL = 400, 10_000_000
+_BATCH_ROWS, _BATCH_CHARACTERS = 32, 16_000
+_WHOLE_NUMBER = re.compile(r"\A(-?(?:0|[1-9][0-9]*))\.0+\Z")
+_FORMULA = re.compile(r"(?!\s*[-+]+\s*\Z|\s*[-+][$€£]?[\d.,]+([eE][-+]?\d+)?%?\s*\Z)\s*[=+\-@]")
+# What other readers take for padding or a file mark, and not for text.
+_DOUBTFUL_LINE = re.compile(r'\A(?:[^"]*, "[^",;\r\n]|\ufeff|\x1a\Z)|\x00')
+
+Row = Mapping[str, Any]
+
+
+class Classifier:
+    """Loads an exported folder, by default the one that holds this file. Use one for each thread."""
+
+    def __init__(self, folder: str | Path | None = None) -> None:
+        folder = Path(folder or Path(__file__).parent)
+        self._about = json.loads((folder / COLUMNS).read_text("utf-8"))
+        if self._about["format_version"] > FORMAT_VERSION:
+            raise ValueError(f"{folder} is newer than this script. Use its own predict.py.")
+        self.classes: list[str] = self._about["classes"]
+        self.columns = [*self._about["text"], *self._about["numeric"], *self._about["categorical"]]
+        # By path, so that no other module called tokenizer can stand in for it.
+        tokenizer = runpy.run_path(str(folder / TOKENIZER_CODE))["Tokenizer"]
+        self.tokenizer = tokenizer(**json.loads((folder / TOKENIZER_RULES).read_text("utf-8")))
+        # The default delegate would plan the graph anew for each document length.
+        interpreter = Interpreter(
+            model_content=(folder / MODEL).read_bytes(),
+            experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        )
+        self._run = interpreter.get_signature_runner()
+
+    def predict(self, data: Any) -> dict[str, Any]:
+        """`label`, `confidence` and `probabilities` for each row; also `selected` if multi-label.
+
+        `data` is a list of dicts, a dict of columns, or, for a model of one column, a list of texts.
+        """
+        rows = self._rows(data)
+        separator, names = self._about["separator"], np.array(self.classes, object)
+        probabilities = np.zeros((len(rows), len(names)), np.float32)
+        confidence = np.zeros(len(rows), np.float32)
+        multi_label = self._about["multi_label"]
+        decisions = np.zeros(probabilities.shape, bool) if multi_label else np.zeros(len(rows), int)
+        for batch in self._batches(rows):
+            outputs = self._run(**self.inputs([rows[index] for index in batch]))
+            probabilities[batch], confidence[batch] = (
+                outputs["probabilities"],
+                outputs["confidence"],
+            )
+            decisions[batch] = outputs["decisions"]
+        answers = {"confidence": confidence, "probabilities": probabilities}
+        if not multi_label:
+            return {"label": names[decisions].tolist(), **answers}
+        labels = [separator.join(names[chosen]) for chosen in decisions]
+        return {"label": labels, **answers, "selected": decisions}
+
+    def inputs(self, rows: Sequence[Row]) -> dict[str, np.ndarray]:
+        """The tensors that model.tflite takes for these rows."""
+        inputs = self._text_inputs(rows)
+        if numeric := self._about["numeric"]:
+            numbers = np.array([[self.number(row[name], name) for name in numeric] for row in rows])
+            largest = np.finfo(np.float32).max
+            finite = np.where(np.isfinite(numbers), numbers.clip(-largest, largest), np.nan)
+            inputs["numbers"] = finite.astype(np.float32)
+        if tables := self._about["categorical"]:
+            ids = [[tables[name].get(_category(row[name]), 0) for name in tables] for row in rows]
+            inputs["categories"] = np.array(ids, np.int32)
+        return inputs
+
+    def number(self, cell: Any, column: str) -> float:
+        if isinstance(cell, str):
+            text, words = cell.strip(), self._about["number_words"]
+            if text.lower() in words:
+                cell = words[text.lower()]
+            elif len(text) > _LONGEST_NUMBER or not re.fullmatch(NUMBER, text):
+                raise ValueError(f'column "{column}" holds {cell[:60]!r}, not a number like -1.5')
+        return np.nan if cell is None else float(cell)
+
+    def read_csv(self, path: str | Path) -> list[Row]:
+        """The rows of a plain CSV file. Raises ValueError for any other."""
+        records, rows = _records(Path(path)), []
+        _, header = next(records, (0, []))
+        names = [name.strip() for name in header]
+        if missing := [name for name in self.columns if names.count(name) != 1]:
+            raise ValueError(f"its first line must name each of {missing} once, between commas")
+        if len(names) > 1 and re.search("[;\t|]", "".join(set(names) - set(self.columns))):
+            raise ValueError("its first line holds more than one kind of delimiter")
+        places = {name: names.index(name) for name in self.columns}
+        for number, cells in records:
+            try:
+                if len(cells) != len(header):
+                    raise ValueError(f"{len(cells)} cells, but the header has {len(header)}")
+                if cells == header and len(header) > 1:
+                    raise ValueError("the header is repeated")
+                row = {name: cells[place] for name, place in places.items()}
+                rows.append(row | {n: self.number(row[n], n) for n in self._about["numeric"]})
+            except ValueError as error:
+                raise ValueError(f"row {number}: {error}") from None
+        if not rows:
+            raise ValueError("it has no rows")
+        return list(rows)
+
+    def _rows(self, data: Any) -> list[Row]:
+        if isinstance(data, str | bytes):
+            raise ValueError("Pass a list of rows, not one text.")
+        if hasattr(data, "columns") or isinstance(data, Mapping):
+            present = [name for name in self.columns if name in data]
+            if not present or any(isinstance(data[name], str) for name in present):
+                raise ValueError(f"Pass a list of cells for each of the columns {self.columns}.")
+            cells = zip(*(data[name] for name in present), strict=True)
+            data = [dict(zip(present, row, strict=True)) for row in cells]
+        rows = [row if isinstance(row, Mapping) else {self.columns[0]: row} for row in data]
+        if missing := {name for row in rows for name in self.columns if name not in row}:
+            raise ValueError(f"Rows lack the columns {sorted(missing)}. None is a missing value.")
+        return rows
+
+    def _batches(self, rows: Sequence[Row]) -> Iterator[list[int]]:
+        """Rows of similar length go together, since padding costs as much as words do."""
+        sizes = [sum(len(_text(row[name])) for name in self._about["text"]) for row in rows]
+        batch: list[int] = []
+        for index in sorted(range(len(rows)), key=sizes.__getitem__):
+            if batch and (
+                len(batch) == _BATCH_ROWS or len(batch) * sizes[index] > _BATCH_CHARACTERS
+            ):
+                yield batch
+                batch = []
+            batch.append(index)
+        if batch:
+            yield batch
+
+    def _text_inputs(self, rows: Sequence[Row]) -> dict[str, np.ndarray]:
+        texts = self._about["text"]
+        grids = [self.tokenizer.encode([_text(row[name]) for row in rows]).grid() for name in texts]
+        if len(grids) == 1:
+            return {"token_ids": grids[0]}
+        width = max(grid.shape[2] for grid in grids)
+        ids = np.hstack([np.pad(g, [(0, 0), (0, 0), (0, width - g.shape[2])]) for g in grids])
+        columns = np.repeat(np.arange(len(grids), dtype=np.int32), [g.shape[1] for g in grids])
+        # A document is the sentences of each of its cells in turn, and then the padding.
+        real = ids[:, :, 0] > 0
+        order = np.argsort(~real, axis=1, kind="stable")[:, : max(1, real.sum(axis=1).max())]
+        documents = np.arange(len(rows))[:, None]
+        return {
+            "token_ids": ids[documents, order],
+            "sentence_columns": (columns * real)[documents, order],
+        }
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace")
+    missing = cell is None or (isinstance(cell, float | np.floating) and np.isnan(cell))
+    return "" if missing else str(cell)
+
+
+def _category(cell: Any) -> str:
+    return _WHOLE_NUMBER.sub(r"\1", unicodedata.normalize("NFC", _text(cell).strip()))
+
+
+def _records(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not blank, with its number."""
+    if path.suffix.lower() != ".csv":
+        raise ValueError("its name does not end in .csv")
+    csv.field_size_limit(_LONGEST_CELL)
+    line, width = "", 0
+
+    def plain(lines: Iterable[str]) -> Iterator[str]:
+        nonlocal line
+        for number, line in enumerate(lines, 1):
+            if _DOUBTFUL_LINE.search(line):
+                raise ValueError(f"line {number} has a space before a quote, or a stray mark")
+            yield line
+
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        try:
+            for number, cells in enumerate(csv.reader(plain(file), strict=True), 1):
+                if '"' in line or any(map(str.strip, cells)) or len(cells) not in (0, 1, width):
+                    width = width or len(cells)
+                    yield number, cells
+                else:
+                    print(f"Warning: row {number} is blank, and skipped.", file=sys.stderr)
+        except UnicodeDecodeError:
+            raise ValueError("it is not UTF-8 text") from None
+        except csv.Error as error:
+            raise ValueError(f"a quote is out of place, or a cell is too long ({error})") from None
+
+
+def _csv_cell(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
+    text = "'" + text if _FORMULA.match(text) else text
+    return '"' + text.replace('"', '""') + '"' if re.search('[,"\r\n]', text) else text
+
+
+def csv_lines(classes: Sequence[str], answers: Mapping[str, Any]) -> Iterator[str]:
+    header = ["predicted_label", "confidence", *(f"p_{name}" for name in classes)]
+    yield ",".join(map(_csv_cell, header)) + "\n"
+    figures = np.column_stack([answers["confidence"], answers["probabilities"]]).astype(np.float64)
+    for label, row in zip(answers["label"], figures.round(6), strict=True):
+        yield ",".join([_csv_cell(label), *(f"{figure:.6f}" for figure in row)]) + "\n"
+
+
+def main(arguments: Sequence[str]) -> int:
+    if len(arguments) != 1 or arguments[0] in ("-h", "--help"):
+        print(__doc__, file=sys.stderr)
+        return 0 if len(arguments) == 1 else 2
+    classifier = Classifier()
+    try:
+        rows = classifier.read_csv(arguments[0])
+    except (ValueError, OSError) as error:
+        print(
+            f"Error: cannot read {arguments[0]}: {error}. This script reads only plain UTF-8 CSV; "
+            "`keras-sam predict` reads other kinds.",
+            file=sys.stderr,
+        )
+        return 2
+    lines = csv_lines(classifier.classes, classifier.predict(rows))
+    sys.stdout.buffer.writelines(line.encode() for line in lines)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

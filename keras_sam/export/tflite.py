@@ -1,0 +1,121 @@
+"""Writing, checking and publishing a TFLite folder."""
+
+import json
+import math
+import runpy
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keras_sam import __version__
+from keras_sam.errors import KerasSamError
+from keras_sam.export import predict
+from keras_sam.export.checks import Report, check_close, check_labels, failure
+from keras_sam.export.conversion import convert
+from keras_sam.export.packing import pack
+from keras_sam.export.probes import AWKWARD_TEXTS, ORDINARY_ROWS, probe_rows, sample_texts
+from keras_sam.files import atomic_folder
+from keras_sam.layers.preprocessor import category_ids
+from keras_sam.models.bundle import Bundle
+from keras_sam.tables import Columns
+from keras_sam.tables.numbers import _WORDS
+from keras_sam.text import tokenizer
+
+# How far quantising may move a row's probabilities, on average over the rows checked.
+_ALLOWED_SHIFT = {"int8": 0.03, "float16": 0.003}
+_SCRIPT, _TEST_VECTORS = "predict.py", "test_vectors.json"
+
+
+def write_tflite(bundle: Bundle, folder: Path, quantize: str | None, overwrite: bool) -> Report:
+    if quantize not in (None, *_ALLOWED_SHIFT):
+        raise KerasSamError(f'quantize must be "int8", "float16" or None. Received: {quantize!r}.')
+    with atomic_folder(folder, overwrite=overwrite, marker=_TEST_VECTORS) as draft:
+        flatbuffer = convert(bundle)
+        _write_companions(bundle, draft)
+        rows = probe_rows(bundle.preprocessor)
+        expected = bundle.predict([rows]).probabilities
+        # The float model comes first even when quantising: only it can be held to a tight bound.
+        classifier, found = _try_out(bundle, draft, pack(flatbuffer, None), rows)
+        difference = check_close("the probabilities", found, expected)
+        if quantize:
+            classifier, found = _try_out(bundle, draft, pack(flatbuffer, quantize), rows)
+            difference = _check_shift(np.abs(found - expected).max(axis=1), quantize)
+        _write_json(draft / _TEST_VECTORS, _test_vectors(bundle, classifier, rows))
+    return Report(folder, len(expected), difference)
+
+
+def _write_companions(bundle: Bundle, folder: Path) -> None:
+    schema, labels = bundle.preprocessor.schema, bundle.labels
+    tables = map(category_ids, bundle.preprocessor.learnt.categories)
+    about = {
+        "format_version": predict.FORMAT_VERSION,
+        "keras_sam_version": __version__,
+        "text": schema.text,
+        "numeric": schema.numeric,
+        "categorical": dict(zip(schema.categorical, tables, strict=True)),
+        "number_words": _WORDS,
+        "classes": labels.names,
+        "multi_label": labels.multi_label,
+        "separator": labels.separator,
+    }
+    _write_json(folder / predict.COLUMNS, about)
+    _write_json(
+        folder / predict.TOKENIZER_RULES, bundle.preprocessor.vectorizer.tokenizer.to_config()
+    )
+    shutil.copyfile(tokenizer.__file__, folder / predict.TOKENIZER_CODE)
+    shutil.copyfile(predict.__file__, folder / _SCRIPT)
+
+
+def _try_out(bundle: Bundle, draft: Path, model: bytes, rows: Columns) -> tuple[Any, np.ndarray]:
+    """Run the folder's own copy of the script, as its user will."""
+    (draft / predict.MODEL).write_bytes(model)
+    try:
+        classifier = runpy.run_path(str(draft / _SCRIPT))["Classifier"](draft)
+        answers = classifier.predict(rows)
+    except (RuntimeError, ValueError) as error:
+        raise failure(f"LiteRT cannot run it ({str(error)[:300]}). Export a SavedModel.") from error
+    check_labels(bundle, answers["label"], answers["probabilities"])
+    return classifier, answers["probabilities"]
+
+
+def _check_shift(shifts: np.ndarray, quantize: str) -> float:
+    if not shifts.mean() <= _ALLOWED_SHIFT[quantize]:
+        milder = "use float16, or " if quantize == "int8" else ""
+        raise failure(
+            f"{quantize} moves its probabilities by {shifts.mean():.1e} on average. For this "
+            f"model, {milder}do not quantise."
+        )
+    return float(shifts.max())
+
+
+def _test_vectors(bundle: Bundle, classifier: Any, rows: Columns) -> dict[str, Any]:
+    """For a port to check its tokeniser, and then its whole path, against."""
+    texts = [*AWKWARD_TEXTS, *sample_texts(bundle.preprocessor)[:5]]
+    tokens = []
+    for text in texts:
+        sentences = classifier.tokenizer.locate(text)
+        words, ids = ([[getattr(t, key) for t in s] for s in sentences] for key in ("word", "id"))
+        tokens.append({"text": text, "words": words, "ids": ids})
+    predictions = []
+    for index in range(ORDINARY_ROWS - 3, ORDINARY_ROWS + len(AWKWARD_TEXTS)):
+        row = {name: cells[index] for name, cells in rows.items()}
+        answers = {name: values[0] for name, values in classifier.predict([row]).items()}
+        predictions.append({"row": row, "inputs": classifier.inputs([row]), **answers})
+    return {"tokens": tokens, "predictions": predictions}
+
+
+def _write_json(path: Path, content: Any) -> None:
+    path.write_text(json.dumps(_standard(content), separators=(",", ":")), "ascii")
+
+
+def _standard(value: Any) -> Any:
+    """Plain Python values, with None for NaN, which standard JSON lacks."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _standard(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_standard, value))
+    return None if isinstance(value, float) and math.isnan(value) else value
