@@ -62,7 +62,6 @@ def run_comparison(
             note(f"{title}: using its finished run." if run else f"\n{title}")
             if not run:
                 store.put(key, run := _train_and_test(rows.with_parts(part), recipe))
-                gc.collect()  # A traced model is full of cycles, and holds its weights.
             runs[variant.name].append(run)
 
     comparison = Comparison(summarise(splits, plan, runs, _sentence_counts(examples)))
@@ -94,6 +93,7 @@ def _check_teacher(teacher: str | Path, splits: Splits) -> None:
 
 
 def _train_and_test(examples: Examples, recipe: Recipe) -> Run:
+    gc.collect()  # The last model is full of cycles, and holds its weights until then.
     bundle = train(examples, recipe)
     note("\n".join(outcome(bundle.record)))
     record = {name: bundle.record[name] for name in ("seconds", "validation", "choices")}

@@ -18,8 +18,6 @@ from keras_sam.text.documents import Documents
 from keras_sam.training.checkpoints import Checkpoints
 
 _LEAST_SHARE = 0.02  # of a soft target, to be worth a row in a solver
-_LEAST_SHARE = 0.02  # of a soft target, to be worth a row in a solver
-_LEAST_SHARE = 0.02  # of a soft target, to be worth a row in a solver
 History = dict[str, list[float]]
 
 

@@ -137,11 +137,12 @@ def prepare(examples: Examples, recipe: Recipe, cache: Path) -> tuple[Job, np.nd
     preparation.adapt(preprocessor, with_unlabeled(rows[learnable]), vectors, encoder)
     documents = preparation.tokenise(preprocessor, with_unlabeled(rows), digest, cache)
     preparation.describe_text(documents, train_rows, preprocessor.vectorizer.vocabulary_size())
+    text_rows = np.concatenate([learnable, np.arange(len(rows), len(documents))])
     if entry.reads_ngrams or callable(recipe.model):
-        by_length = learnable[np.argsort(documents.sentence_counts[learnable], kind="stable")]
+        counted = text_rows if teacher else learnable
+        by_length = counted[np.argsort(documents.sentence_counts[counted], kind="stable")]
         preprocessor.adapt_ngrams(documents.in_order(by_length))
     if source == "corpus":
-        text_rows = np.concatenate([learnable, np.arange(len(rows), len(documents))])
         vectors = preparation.corpus_vectors(preprocessor, documents, text_rows, settings)
 
     labels = examples.labels
