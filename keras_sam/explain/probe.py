@@ -8,7 +8,6 @@ import keras
 import tensorflow as tf
 
 from keras_sam.layers import SelfInteractionAttention, SentenceEncoder, WordAttention
-from keras_sam.layers.pretrained_encoder import PretrainedEncoder
 
 PROBABILITIES = "probabilities"
 WORD_ATTENTION = "word_attention"  # (batch, sentences, words)

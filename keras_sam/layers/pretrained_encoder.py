@@ -17,6 +17,10 @@ RESERVED_IDS = 2  # padding and the unknown word come before the backbone's own 
 MARKERS = 2  # a chunk stands between a start and an end token
 
 
+class _NotPortable(KerasSamError):
+    _keras_call_info_injected = True  # or Keras buries the message among the call's arguments
+
+
 def import_keras_hub() -> Any:
     try:
         import keras_hub
@@ -71,10 +75,10 @@ class PretrainedEncoder(keras.layers.Layer):
         self, token_ids: Tensor, training: bool = False, return_attention_scores: bool = False
     ) -> Tensor:
         if current_form(training) is Form.PORTABLE:
-            raise KerasSamError(
-                "A model with a pretrained encoder cannot become TFLite: packing sentences into "
-                "chunks needs operations that TFLite lacks. Export a SavedModel, or distil the "
-                "model into a small one with `keras-sam train --teacher DIR` and export that."
+            raise _NotPortable(
+                "A model with a pretrained encoder cannot become TFLite: its loop over chunks of "
+                "varying length is not made of TFLite's builtin ops. Export a SavedModel, or "
+                "distil it into a small model with `keras-sam train --teacher DIR` and export that."
             )
         token_ids = tf.cast(token_ids, tf.int32)
         batch, sentences, _ = tf.unstack(tf.shape(token_ids))

@@ -24,7 +24,7 @@ class _TwoRateAdam(LazyAdam):
     """Moves the `slow` variables at `factor` times the rate of the rest."""
 
     def __init__(self, slow: Sequence[keras.Variable], factor: float, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        super().__init__(name="two_rate_adam", **kwargs)
         self._slow, self._factor = frozenset(map(self._var_key, slow)), factor
 
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
