@@ -82,6 +82,7 @@ class Fit:
     history: History = field(default_factory=dict)
     choices: dict[str, Any] = field(default_factory=dict)  # JSON; shown to the user and saved
     baseline: np.ndarray | None = None  # `ngram`'s probabilities for the same rows
+    thresholds: np.ndarray | None = None  # of a multi-label method that has its own rule
 
 
 def branch_of(model: keras.Model, index: int = 0) -> keras.Model:

@@ -212,8 +212,8 @@ def _check_descriptions(settings: Settings, schema: Schema) -> None:
 
 
 def _bundle(job: Job, fit: Fit, examples: Examples) -> Bundle:
-    thresholds = None
-    if examples.labels.multi_label:
+    thresholds = fit.thresholds
+    if examples.labels.multi_label and thresholds is None:
         truth = indicators(job.targets[fit.rows], job.blueprint.num_classes)
         thresholds = choose_thresholds(truth, fit.probabilities)
     return Bundle(job.blueprint.preprocessor, fit.model, examples.labels, thresholds)

@@ -120,7 +120,8 @@ class _Trials:
         kernel = refit_svms(learnt, truth, self._c * job.weights[train], self._margins)
         self._margins = learnt @ kernel
         self._progress.advance()
-        return self._score_as_deployed(held @ kernel)
+        decisions = self._decisions(held @ kernel)
+        return headline_score(job.targets[self._valid], decisions, job.weights[self._valid])
 
     def _features(self, length: int) -> np.ndarray:
         if not length:
@@ -133,15 +134,16 @@ class _Trials:
             numbers = Coordinates.of_averaged_numbers(learnt, self._directions[:length])
         return np.hstack([self._text, numbers(values)])
 
-    def _score_as_deployed(self, logits: np.ndarray) -> float:
+    def _decisions(self, logits: np.ndarray) -> np.ndarray:
+        """As the fitted model would make them."""
         held_out = self._job.held_out(self._valid)
+        if held_out.multi_label and self._job.settings.paper:
+            return logits > 0
         scale, bias, _ = fit_blend([logits], held_out)
         probabilities = held_out.probabilities(logits * scale + bias)
         if held_out.multi_label:
-            decisions = probabilities >= choose_thresholds(held_out.truth > 0.5, probabilities)
-        else:
-            decisions = probabilities.argmax(axis=1)
-        return headline_score(self._job.targets[self._valid], decisions, held_out.weights)
+            return probabilities >= choose_thresholds(held_out.truth > 0.5, probabilities)
+        return probabilities.argmax(axis=1)
 
 
 def _sample(job: Job, rows: np.ndarray) -> np.ndarray:

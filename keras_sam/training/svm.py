@@ -3,12 +3,12 @@
 import warnings
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
 from keras_sam.errors import warn
-from keras_sam.models.blueprint import TEXT_LOGITS
+from keras_sam.models.blueprint import OUTPUT, TEXT_LOGITS
 from keras_sam.models.linear import CATEGORY_TERM
 from keras_sam.progress import Progress
 from keras_sam.training.job import Fit, Job, branch_of, calibrated
@@ -19,7 +19,7 @@ _BYTES_A_CELL = 40  # Our copies of the features, and liblinear's.
 _NOTABLE_BYTES = 2e9
 _CATEGORY_SCALE = 3.0  # A one-hot column varies far less than a standardised one.
 _CERTAIN = 2.0  # The score of a label that all training rows have, or none.
-_MOST_ITERATIONS = 1000
+_TOLERANCE, _MOST_ITERATIONS = 0.005, 1000
 
 
 def fit_numeric_embedding(job: Job) -> Fit:
@@ -53,7 +53,11 @@ def fit_numeric_embedding(job: Job) -> Fit:
     model.get_layer(TEXT_LOGITS).set_weights([kernel, bias])
     if "categories" in weights:
         model.get_layer(CATEGORY_TERM).set_weights([weights["categories"] * _CATEGORY_SCALE])
-    return calibrated(job, model, job.valid, job.run(branch_of(model), job.valid))
+    fit = calibrated(job, model, job.valid, job.run(branch_of(model), job.valid))
+    if job.settings.paper and job.blueprint.multi_label:
+        # The paper goes by each SVM's sign: just above the probability of a score of zero.
+        fit.thresholds = special.expit(model.get_layer(OUTPUT).bias.numpy() + 1e-5)
+    return fit
 
 
 def _solve(job: Job, rows: np.ndarray, blocks: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -68,7 +72,11 @@ def _solve(job: Job, rows: np.ndarray, blocks: dict[str, np.ndarray]) -> dict[st
     weights = dict(zip(blocks, np.split(kernel, ends[:-1]), strict=True))  # Views of `kernel`.
     mirrored = truth.shape[1] == 2 and not job.blueprint.multi_label
     solver = LinearSVC(
-        C=job.settings.c or DEFAULT_C, dual=False, fit_intercept=False, max_iter=_MOST_ITERATIONS
+        C=job.settings.c or DEFAULT_C,
+        dual=False,
+        tol=_TOLERANCE,
+        fit_intercept=False,
+        max_iter=_MOST_ITERATIONS,
     )
     stalled = 0
     with Progress("SVMs", truth.shape[1], "labels") as progress, warnings.catch_warnings():

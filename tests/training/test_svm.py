@@ -12,6 +12,7 @@ from keras_sam.training import svm
 from keras_sam.training.newton import refit_svms
 from keras_sam.training.svm_features import DEFAULT_C
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*(flatters|give the label away)")
 WORDS = ["red", "green", "blue", "plain", "price", "weight", "age"]
 NUMERIC = ["price", "weight", "age"]
 VECTORS = KeyedVectors(8)
@@ -24,7 +25,7 @@ def synthetic(rows=300, seed=0):
     random = np.random.default_rng(seed)
     y = random.integers(3, size=rows)
     texts = [" ".join([WORDS[c], *random.choice(WORDS[:4], 3)]) for c in y]
-    numbers = random.normal(size=(3, rows)) + [y, 0 * y, 0 * y]
+    numbers = random.normal(size=(3, rows)) + np.outer([1, 0, 0], y)
     return {"text": texts, **dict(zip(NUMERIC, numbers, strict=True))}, y
 
 
@@ -60,10 +61,10 @@ def test_the_embedding_is_the_papers_and_the_head_is_scikit_learns_svm_on_it(com
         for label in range(3)
     ]
     scores = fitted.model_.get_layer("logits")(embedding)
-    np.testing.assert_allclose(scores, np.transpose(expected), atol=2e-3)
+    np.testing.assert_allclose(scores, np.transpose(expected), atol=5e-3)
 
 
-@pytest.mark.filterwarnings("error::keras_sam.errors.KerasSamWarning")
+@pytest.mark.filterwarnings("error:.*before converging")
 @pytest.mark.parametrize("combine", ["average", "concatenate"])
 def test_huge_raw_and_constant_numbers_converge(combine):
     X, _ = synthetic()
@@ -85,7 +86,6 @@ def test_probabilities_are_calibrated_on_the_holdout_and_survive_saving(tmp_path
     )
 
 
-@pytest.mark.filterwarnings("ignore::keras_sam.errors.KerasSamWarning")
 def test_labels_from_a_category_and_rare_absent_and_universal_ones():
     X, y = synthetic()
     X["shop"] = np.random.default_rng(2).choice(["north", "south", ""], len(y))
@@ -95,6 +95,13 @@ def test_labels_from_a_category_and_rare_absent_and_universal_ones():
     predicted = np.asarray(fitted.predict(X))
     np.testing.assert_array_equal(predicted[:, [0, 2, 3]], labels[:, [0, 2, 3]])
     assert predicted[:, 1].sum() <= 3
+
+
+def test_with_paper_each_label_follows_its_svms_sign():
+    X, y = synthetic()
+    fitted = classifier(paper=True, validation_fraction=0.3).fit(X, np.eye(3, dtype=int)[y])
+    scores = fitted.model_.get_layer("logits")(fitted.transform(X))
+    np.testing.assert_array_equal(fitted.predict(X), np.asarray(scores) > 0)
 
 
 def test_it_says_how_much_memory_a_large_table_needs():
