@@ -72,7 +72,7 @@ class Settings:
     c: float | None = _setting(None, float, "Inverse regularisation of a linear model", above=0)
 
     epochs: int | None = _setting(None, int, "Run exactly this many and keep the best", least=1)
-    patience: int = _setting(2, int, "Epochs without gain before training stops by itself", least=1)
+    patience: int = _setting(1, int, "Epochs without gain before training stops by itself", least=1)
     batch_size: int = _setting(64, int, "Documents in each step, over all devices", least=1)
     optimizer: str = _setting("adam", str, "Row-wise Adam or plain SGD", choices=("adam", "sgd"))
     learning_rate: float = _setting(0.002, float, "Rate at the first step", above=0)

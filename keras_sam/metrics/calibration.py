@@ -49,14 +49,10 @@ def fit_blend(
     logits = np.stack(branches, axis=1).astype(np.float64)
     count, classes = logits.shape[1:]
     origin = np.concatenate([start or np.ones(count), np.zeros(classes + count * classes)])
-    # A free scale turns about each branch's mean, so that it does not drag the bias with it.
-    centre = logits.mean(axis=0) if len(logits) else np.zeros((count, classes))
-    fixed = np.einsum("b,bk->k", origin[:count], centre)
-    logits -= centre
 
     def unpack(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         shared, bias, own = np.split(values, [count, count + classes])
-        return shared[:, None] + own.reshape(count, classes) * held_out.multi_label, bias + fixed
+        return shared[:, None] + own.reshape(count, classes) * held_out.multi_label, bias
 
     def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
         scale, bias = unpack(values)
@@ -68,8 +64,7 @@ def fit_blend(
     pulls = np.repeat([pull, _BIAS_PULL, _LABEL_SCALE_PULL], [count, classes, count * classes])
     least = np.where(np.arange(len(origin)) < count, 0, -np.inf)
     values, loss = _minimise(objective, origin, pulls, least)
-    scale, bias = unpack(values)
-    return scale, bias - (scale * centre).sum(axis=0), loss
+    return *unpack(values), loss
 
 
 def fit_mixing(logits: np.ndarray, held_out: HeldOut) -> tuple[np.ndarray, np.ndarray]:

@@ -67,6 +67,15 @@ class Job:
         places, sides = np.nonzero(shares >= np.minimum(_LEAST_SHARE, shares.max(axis=0)))
         return features[places], sides > 0, shares[places, sides] * self.weights[rows[places]]
 
+    def base_rates(self) -> np.ndarray:
+        """Each class's share of the labelled training rows, kept off 0 and 1."""
+        targets = self.targets[self.train[self.train < len(self.targets)]]
+        if targets.ndim == 1:
+            counts = np.bincount(targets[targets >= 0], minlength=self.blueprint.num_classes)
+        else:
+            counts = targets.sum(axis=0, dtype=np.int64)
+        return ((counts + 0.5) / (len(targets) + 1)).astype(np.float32)
+
     def held_out(self, rows: np.ndarray) -> HeldOut:
         return HeldOut(self.truth(rows), self.weights[rows], self.blueprint.multi_label)
 

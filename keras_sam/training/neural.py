@@ -1,7 +1,6 @@
 """Fitting the hierarchical models, and the user's own."""
 
 import keras
-import numpy as np
 from scipy import special
 
 from keras_sam.models.blueprint import TEXT_LOGITS
@@ -26,5 +25,4 @@ def fit_neural(job: Job) -> Fit:
 def start_at_base_rates(job: Job, layer: keras.Layer) -> None:
     """With rare labels, the first epoch would otherwise go into learning that they are rare."""
     if job.blueprint.multi_label and not job.settings.paper:
-        positives = job.targets[job.train].sum(axis=0, dtype=np.int64)
-        layer.bias.assign(special.logit((positives + 0.5) / (len(job.train) + 1)))
+        layer.bias.assign(special.logit(job.base_rates()))

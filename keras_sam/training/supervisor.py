@@ -17,7 +17,7 @@ from keras_sam.training.distribution import from_all_workers
 from keras_sam.training.job import History, Job
 
 _SNAPSHOTS = 8
-_LEAST_PATIENCE_STEPS = 60
+_LEAST_PATIENCE_STEPS = 80
 _LEAST_GAIN = 0.002  # as a share of the loss
 _NEGLIGIBLE_LOSS = 0.02
 _SOFTENINGS = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5)
