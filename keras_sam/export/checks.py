@@ -37,7 +37,7 @@ def failure(what: str) -> KerasSamError:
 
 
 def check_close(what: str, found: np.ndarray, expected: np.ndarray) -> float:
-    """The largest difference, which for values beyond 1 is taken as a share of the row's largest."""
+    """The largest difference; in a row with values beyond 1, as a share of the largest."""
     if found.shape != expected.shape:
         raise failure(f"{what} have the shape {found.shape}, not {expected.shape}.")
     scale = np.abs(expected).max(axis=1, keepdims=True, initial=1)

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorflow.lite.python.convert_phase import ConverterError
 
 from keras_sam.errors import KerasSamError
-from keras_sam.export.tracing import bounded, tracing
+from keras_sam.export.tracing import bounded, tracing, without_native_output
 from keras_sam.layers.forms import Form
 from keras_sam.models.bundle import Bundle
 
@@ -46,7 +46,8 @@ def _flatbuffer(function: Callable[..., Any], specs: dict[str, tf.TensorSpec]) -
     holder.weights = list(traced.variables)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([traced], holder)
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
-    return converter.convert()
+    with without_native_output():
+        return converter.convert()
 
 
 def _first_obstacle(model: keras.Model, specs: dict[str, tf.TensorSpec]) -> Any:

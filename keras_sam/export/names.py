@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 _USABLE = re.compile("[A-Za-z][A-Za-z0-9_]*")
-# Python cannot pass a keyword called self to a signature, and TF Serving reads {"b64": ...} as bytes.
+# Python cannot pass self to a signature by name, and TF Serving reads {"b64": ...} as bytes.
 _RESERVED = ("self", "b64")
 
 

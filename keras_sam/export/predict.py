@@ -20,18 +20,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from ai_edge_litert.interpreter import Interpreter
 
-MODEL, COLUMNS, TOKENIZER_RULES, TOKENIZER_CODE = (
-    "model.tflite",
-    "columns.json",
-    "tokenizer.json",
-    "tokenizer.py",
-)
+MODEL, COLUMNS = "model.tflite", "columns.json"
+TOKENIZER_RULES, TOKENIZER_CODE = "tokenizer.json", "tokenizer.py"
 FORMAT_VERSION = 1
 NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,4})?"
 _LONGEST_NUMBER, _LONGEST_CELL = 400, 10_000_000
-_BATCH_ROWS, _BATCH_CHARACTERS = 32, 16_000
 _WHOLE_NUMBER = re.compile(r"\A(-?(?:0|[1-9][0-9]*))\.0+\Z")
 _FORMULA = re.compile(r"(?!\s*[-+]+\s*\Z|\s*[-+][$€£]?[\d.,]+([eE][-+]?\d+)?%?\s*\Z)\s*[=+\-@]")
 # What other readers take for padding or a file mark, and not for text.
@@ -41,7 +36,7 @@ Row = Mapping[str, Any]
 
 
 class Classifier:
-    """Loads an exported folder, by default the one that holds this file. Use one for each thread."""
+    """Loads an exported folder, by default this file's own. Use one for each thread."""
 
     def __init__(self, folder: str | Path | None = None) -> None:
         folder = Path(folder or Path(__file__).parent)
@@ -53,17 +48,13 @@ class Classifier:
         # By path, so that no other module called tokenizer can stand in for it.
         tokenizer = runpy.run_path(str(folder / TOKENIZER_CODE))["Tokenizer"]
         self.tokenizer = tokenizer(**json.loads((folder / TOKENIZER_RULES).read_text("utf-8")))
-        # The default delegate would plan the graph anew for each document length.
-        interpreter = Interpreter(
-            model_content=(folder / MODEL).read_bytes(),
-            experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
-        )
+        interpreter = Interpreter(model_content=(folder / MODEL).read_bytes())
         self._run = interpreter.get_signature_runner()
 
     def predict(self, data: Any) -> dict[str, Any]:
         """`label`, `confidence` and `probabilities` for each row; also `selected` if multi-label.
 
-        `data` is a list of dicts, a dict of columns, or, for a model of one column, a list of texts.
+        `data` is a list of dicts, a dict of columns, or, if text is the only column, a list of it.
         """
         rows = self._rows(data)
         separator, names = self._about["separator"], np.array(self.classes, object)
@@ -71,30 +62,35 @@ class Classifier:
         confidence = np.zeros(len(rows), np.float32)
         multi_label = self._about["multi_label"]
         decisions = np.zeros(probabilities.shape, bool) if multi_label else np.zeros(len(rows), int)
-        for batch in self._batches(rows):
-            outputs = self._run(**self.inputs([rows[index] for index in batch]))
-            probabilities[batch], confidence[batch] = (
-                outputs["probabilities"],
-                outputs["confidence"],
-            )
-            decisions[batch] = outputs["decisions"]
+        # One at a time is quicker than in batches, since padding costs as much as words do.
+        for index, row in enumerate(rows):
+            outputs = self._run(**self.inputs(row))
+            probabilities[index] = outputs["probabilities"][0]
+            confidence[index], decisions[index] = outputs["confidence"][0], outputs["decisions"][0]
         answers = {"confidence": confidence, "probabilities": probabilities}
         if not multi_label:
             return {"label": names[decisions].tolist(), **answers}
         labels = [separator.join(names[chosen]) for chosen in decisions]
         return {"label": labels, **answers, "selected": decisions}
 
-    def inputs(self, rows: Sequence[Row]) -> dict[str, np.ndarray]:
-        """The tensors that model.tflite takes for these rows."""
-        inputs = self._text_inputs(rows)
+    def inputs(self, row: Row) -> dict[str, np.ndarray]:
+        """The tensors that model.tflite takes for one row."""
+        texts = [_text(row[name]) for name in self._about["text"]]
+        # A document is the sentences of each of its text cells in turn.
+        cells = self.tokenizer.encode(texts)
+        document = cells._replace(sentence_counts=cells.sentence_counts.sum(keepdims=True))
+        inputs = {"token_ids": document.grid()}
+        if len(texts) > 1:
+            columns = np.repeat(np.arange(len(texts)), cells.sentence_counts).tolist()
+            inputs["sentence_columns"] = np.array([columns or [0]], np.int32)
         if numeric := self._about["numeric"]:
-            numbers = np.array([[self.number(row[name], name) for name in numeric] for row in rows])
+            numbers = np.array([[self.number(row[name], name) for name in numeric]])
             largest = np.finfo(np.float32).max
             finite = np.where(np.isfinite(numbers), numbers.clip(-largest, largest), np.nan)
             inputs["numbers"] = finite.astype(np.float32)
         if tables := self._about["categorical"]:
-            ids = [[tables[name].get(_category(row[name]), 0) for name in tables] for row in rows]
-            inputs["categories"] = np.array(ids, np.int32)
+            ids = [tables[name].get(_category(row[name]), 0) for name in tables]
+            inputs["categories"] = np.array([ids], np.int32)
         return inputs
 
     def number(self, cell: Any, column: str) -> float:
@@ -108,7 +104,8 @@ class Classifier:
 
     def read_csv(self, path: str | Path) -> list[Row]:
         """The rows of a plain CSV file. Raises ValueError for any other."""
-        records, rows = _records(Path(path)), []
+        records = _records(Path(path))
+        rows: list[Row] = []
         _, header = next(records, (0, []))
         names = [name.strip() for name in header]
         if missing := [name for name in self.columns if names.count(name) != 1]:
@@ -128,7 +125,7 @@ class Classifier:
                 raise ValueError(f"row {number}: {error}") from None
         if not rows:
             raise ValueError("it has no rows")
-        return list(rows)
+        return rows
 
     def _rows(self, data: Any) -> list[Row]:
         if isinstance(data, str | bytes):
@@ -143,37 +140,6 @@ class Classifier:
         if missing := {name for row in rows for name in self.columns if name not in row}:
             raise ValueError(f"Rows lack the columns {sorted(missing)}. None is a missing value.")
         return rows
-
-    def _batches(self, rows: Sequence[Row]) -> Iterator[list[int]]:
-        """Rows of similar length go together, since padding costs as much as words do."""
-        sizes = [sum(len(_text(row[name])) for name in self._about["text"]) for row in rows]
-        batch: list[int] = []
-        for index in sorted(range(len(rows)), key=sizes.__getitem__):
-            if batch and (
-                len(batch) == _BATCH_ROWS or len(batch) * sizes[index] > _BATCH_CHARACTERS
-            ):
-                yield batch
-                batch = []
-            batch.append(index)
-        if batch:
-            yield batch
-
-    def _text_inputs(self, rows: Sequence[Row]) -> dict[str, np.ndarray]:
-        texts = self._about["text"]
-        grids = [self.tokenizer.encode([_text(row[name]) for row in rows]).grid() for name in texts]
-        if len(grids) == 1:
-            return {"token_ids": grids[0]}
-        width = max(grid.shape[2] for grid in grids)
-        ids = np.hstack([np.pad(g, [(0, 0), (0, 0), (0, width - g.shape[2])]) for g in grids])
-        columns = np.repeat(np.arange(len(grids), dtype=np.int32), [g.shape[1] for g in grids])
-        # A document is the sentences of each of its cells in turn, and then the padding.
-        real = ids[:, :, 0] > 0
-        order = np.argsort(~real, axis=1, kind="stable")[:, : max(1, real.sum(axis=1).max())]
-        documents = np.arange(len(rows))[:, None]
-        return {
-            "token_ids": ids[documents, order],
-            "sentence_columns": (columns * real)[documents, order],
-        }
 
 
 def _text(cell: Any) -> str:

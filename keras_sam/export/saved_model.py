@@ -16,12 +16,13 @@ from keras_sam.export.session import op_names, served
 from keras_sam.export.signatures import (
     DEFAULT,
     EMBED,
+    EXPLAIN,
     FROM_STRINGS,
     holder,
     input_specs,
     trace_signatures,
 )
-from keras_sam.export.tracing import tracing
+from keras_sam.export.tracing import tracing, without_notices
 from keras_sam.export.versions import existing, new_version
 from keras_sam.layers.forms import Form
 from keras_sam.models.bundle import Bundle
@@ -29,8 +30,11 @@ from keras_sam.tables import Columns
 
 _NOT_SERVABLE = re.compile("Cudnn|PyFunc|^Xla")
 _WARMUP_BATCHES = (1, ORDINARY_ROWS)
+# Explaining runs the model once for each word, so it gets a few short rows.
+_EXPLAINED_ROWS = [0, ORDINARY_ROWS, ORDINARY_ROWS + 2]
 
 
+@without_notices()
 def write_saved_model(bundle: Bundle, root: Path, version: int | None, overwrite: bool) -> Report:
     inputs = {spec.name: spec.dtype for spec in input_specs(bundle).values()}
     with new_version(root, inputs, version, overwrite) as (draft, folder):
@@ -39,7 +43,7 @@ def write_saved_model(bundle: Bundle, root: Path, version: int | None, overwrite
             options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
             tf.saved_model.save(holder(bundle, signatures), str(draft), signatures, options)
         rows = probe_rows(bundle.preprocessor)
-        requests = {name: _request(rows, as_strings=name == FROM_STRINGS) for name in signatures}
+        requests = {name: _request(rows, name) for name in signatures}
         extras = draft / "assets.extra"
         extras.mkdir()
         warmup.write_warmup(extras / warmup.FILE_NAME, _warmup_requests(requests))
@@ -51,9 +55,11 @@ def write_saved_model(bundle: Bundle, root: Path, version: int | None, overwrite
     return Report(folder, len(next(iter(rows.values()))), difference, remarks)
 
 
-def _request(rows: Columns, as_strings: bool) -> Columns:
+def _request(rows: Columns, signature: str) -> Columns:
     def sent(values: np.ndarray) -> np.ndarray:
-        if values.dtype == object or not as_strings:
+        if signature == EXPLAIN:
+            return values[_EXPLAINED_ROWS]
+        if values.dtype == object or signature != FROM_STRINGS:
             return values
         return np.where(np.isnan(values), "", values.astype(str)).astype(object)
 
@@ -81,4 +87,9 @@ def _check(bundle: Bundle, draft: Path, rows: Columns, requests: dict[str, Colum
         check_labels(bundle, [label.decode() for label in answers[name]["label"]], probabilities)
     if EMBED in answers:
         check_close("the embeddings", answers[EMBED]["embedding"], *bundle.embed_chunks([rows]))
+    if EXPLAIN in answers:
+        words = answers[EXPLAIN].pop("words")
+        finite = all(np.isfinite(weights).all() for weights in answers[EXPLAIN].values())
+        if not finite or words.shape != answers[EXPLAIN]["word_weights"].shape:
+            raise failure("explain does not give each word and number a finite weight.")
     return max(differences)

@@ -7,6 +7,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_sam import catalog
+from keras_sam.explain.signature import explain_signature
 from keras_sam.export.names import input_names
 from keras_sam.export.predict import NUMBER
 from keras_sam.export.tracing import bounded
@@ -28,7 +30,7 @@ def input_specs(bundle: Bundle, numbers: tf.DType = tf.float32) -> dict[str, tf.
 
 
 def trace_signatures(bundle: Bundle) -> dict[str, Any]:
-    """The model is traced once, and shared; each signature is pruned to what it needs on loading."""
+    """Tracing is slow, so the first three signatures share one trace of the model."""
     numeric = bundle.preprocessor.schema.numeric
     network = _traced(lambda columns: _network(bundle, columns), input_specs(bundle))
 
@@ -49,6 +51,11 @@ def trace_signatures(bundle: Bundle) -> dict[str, Any]:
     if "embedding" in network.structured_outputs:
         signatures[EMBED] = _traced(
             lambda columns: {"embedding": run(columns)["embedding"]}, input_specs(bundle)
+        )
+    if bundle.record or bundle.model.name in catalog.ZOO:
+        signatures[EXPLAIN] = _traced(
+            lambda columns: explain_signature(bundle, _clipped(bundle, columns)),
+            input_specs(bundle),
         )
     return signatures
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from keras_sam.errors import KerasSamError
 from keras_sam.export.probes import probe_rows
+from keras_sam.export.tracing import without_notices
 from keras_sam.layers import Preprocessor
 from keras_sam.models.bundle import Bundle
 from keras_sam.tables import LabelSet
@@ -32,6 +33,7 @@ def bundle_of(model: Any, preprocessor: Any, classes: Any, thresholds: Any) -> B
     return model._bundle
 
 
+@without_notices()
 def _around(model: keras.Model, preprocessor: Any, classes: Any, thresholds: Any) -> Bundle:
     if not isinstance(preprocessor, Preprocessor) or classes is None or isinstance(classes, str):
         raise KerasSamError(

@@ -16,6 +16,7 @@ from keras_sam.export.checks import Report, check_close, check_labels, failure
 from keras_sam.export.conversion import convert
 from keras_sam.export.packing import pack
 from keras_sam.export.probes import AWKWARD_TEXTS, ORDINARY_ROWS, probe_rows, sample_texts
+from keras_sam.export.tracing import without_native_output, without_notices
 from keras_sam.files import atomic_folder
 from keras_sam.layers.preprocessor import category_ids
 from keras_sam.models.bundle import Bundle
@@ -28,6 +29,7 @@ _ALLOWED_SHIFT = {"int8": 0.03, "float16": 0.003}
 _SCRIPT, _TEST_VECTORS = "predict.py", "test_vectors.json"
 
 
+@without_notices()
 def write_tflite(bundle: Bundle, folder: Path, quantize: str | None, overwrite: bool) -> Report:
     if quantize not in (None, *_ALLOWED_SHIFT):
         raise KerasSamError(f'quantize must be "int8", "float16" or None. Received: {quantize!r}.')
@@ -72,8 +74,9 @@ def _try_out(bundle: Bundle, draft: Path, model: bytes, rows: Columns) -> tuple[
     """Run the folder's own copy of the script, as its user will."""
     (draft / predict.MODEL).write_bytes(model)
     try:
-        classifier = runpy.run_path(str(draft / _SCRIPT))["Classifier"](draft)
-        answers = classifier.predict(rows)
+        with without_native_output():
+            classifier = runpy.run_path(str(draft / _SCRIPT))["Classifier"](draft)
+            answers = classifier.predict(rows)
     except (RuntimeError, ValueError) as error:
         raise failure(f"LiteRT cannot run it ({str(error)[:300]}). Export a SavedModel.") from error
     check_labels(bundle, answers["label"], answers["probabilities"])
@@ -102,7 +105,7 @@ def _test_vectors(bundle: Bundle, classifier: Any, rows: Columns) -> dict[str, A
     for index in range(ORDINARY_ROWS - 3, ORDINARY_ROWS + len(AWKWARD_TEXTS)):
         row = {name: cells[index] for name, cells in rows.items()}
         answers = {name: values[0] for name, values in classifier.predict([row]).items()}
-        predictions.append({"row": row, "inputs": classifier.inputs([row]), **answers})
+        predictions.append({"row": row, "inputs": classifier.inputs(row), **answers})
     return {"tokens": tokens, "predictions": predictions}
 
 
