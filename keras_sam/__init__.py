@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from keras_sam.errors import KerasSamError
 
 if TYPE_CHECKING:
-    from keras_sam import export, layers, models, optimizers
+    from keras_sam import export, layers, models, optimizers, sample_data
     from keras_sam.classifier import DocumentClassifier, load
     from keras_sam.experiments import compare
     from keras_sam.training.datasets import make_dataset
@@ -22,6 +22,7 @@ __all__ = [
     "make_dataset",
     "models",
     "optimizers",
+    "sample_data",
 ]
 _HOMES = {
     "DocumentClassifier": "classifier",

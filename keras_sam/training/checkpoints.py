@@ -1,7 +1,10 @@
 """The state of a training after each epoch, for `--resume`."""
 
+import itertools
 import json
 import shutil
+import zipfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,9 +49,13 @@ class Checkpoints:
         paths = self.folder.glob(f"{stage}-*.npz")
         return max((int(path.stem.rpartition("-")[2]) for path in paths), default=0)
 
-    def save(self, stage: str, epoch: int, state: dict[str, Any], arrays: list[np.ndarray]) -> None:
-        with atomic_file(self._path(stage, epoch), overwrite=True) as draft:
-            np.savez(draft, json.dumps(state), *arrays)
+    def save(self, stage: str, epoch: int, state: dict[str, Any], arrays: Iterable[Any]) -> None:
+        """As `np.savez` would, but holding one array at a time."""
+        path = self._path(stage, epoch)
+        with atomic_file(path, overwrite=True) as draft, zipfile.ZipFile(draft, "w") as archive:
+            for index, array in enumerate(itertools.chain([json.dumps(state)], arrays)):
+                with archive.open(f"arr_{index}.npy", "w", force_zip64=True) as file:
+                    np.save(file, array)
         self._path(stage, epoch - 2).unlink(missing_ok=True)
 
     def load(self, stage: str, epoch: int) -> tuple[dict[str, Any], list[np.ndarray]]:

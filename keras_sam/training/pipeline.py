@@ -45,6 +45,7 @@ from keras_sam.training.weights import row_weights
 
 _FEW_ROWS = 5_000
 _FOLDS = 5
+_MOST_VALIDATION_ROWS = 20_000  # more would cost time and memory, and change no choice
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,8 @@ def prepare(examples: Examples, recipe: Recipe, cache: Path) -> tuple[Job, np.nd
         settings = in_quickest_precision(settings)
     given_validation = len(examples.rows(VALID)) > 0
     if settings.validation_fraction:
-        examples = hold_out(examples, settings.validation_fraction, settings.seed)
+        fraction = min(settings.validation_fraction, _MOST_VALIDATION_ROWS / len(examples))
+        examples = hold_out(examples, fraction, settings.seed)
     # A validation row whose label no training row has says nothing about the model.
     known = examples.labels.multi_label or examples.targets >= 0
     rows = np.flatnonzero(np.isin(examples.part, (TRAIN, VALID)) & known)
@@ -107,6 +109,10 @@ def prepare(examples: Examples, recipe: Recipe, cache: Path) -> tuple[Job, np.nd
     train_rows, valid_rows = (np.flatnonzero(examples.part[rows] == p) for p in (TRAIN, VALID))
     for line in describe(examples):
         note(line)
+    if given_validation and len(valid_rows) > _MOST_VALIDATION_ROWS:
+        note(f"Validating on a random {_MOST_VALIDATION_ROWS:,} of the valid rows.")
+        shuffled = np.random.default_rng(settings.seed).permutation(valid_rows)
+        valid_rows = np.sort(shuffled[:_MOST_VALIDATION_ROWS])
 
     learnable, folds = train_rows, None
     # A teacher may have learnt from any training row, which would spoil cross-validation.

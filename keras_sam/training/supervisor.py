@@ -1,5 +1,6 @@
 """The callback that validates, keeps the best weights, checkpoints and stops."""
 
+import itertools
 import math
 import time
 from dataclasses import asdict, dataclass, field
@@ -91,6 +92,7 @@ class Supervisor(keras.callbacks.Callback):
         state, latest = self.state, _values(self._weights) if self._snapshots > 1 else None
         if latest:
             _assign(self._weights, [total / self._snapshots for total in self._sums])
+        self._sums = []
         loss = float(from_all_workers(self._job.strategy, self._validate(logs))[0])
         state.epoch = epoch + 1
         if loss < state.best_loss * (1 - _LEAST_GAIN) and state.best_loss > self._negligible_loss():
@@ -133,7 +135,8 @@ class Supervisor(keras.callbacks.Callback):
         seconds = state.history.setdefault("seconds", [])
         seconds.append(time.perf_counter() - self._started)
         if self._job.checkpoints:
-            arrays = self._best + _values(self._training_variables())
+            latest = (variable.numpy() for variable in self._training_variables())
+            arrays = itertools.chain(self._best, latest)
             self._job.checkpoints.save(self._stage, state.epoch, asdict(state), arrays)
         seconds[-1] = time.perf_counter() - self._started
         figures = ", ".join(f"{name} {value:.4f}" for name, value in logs.items())
