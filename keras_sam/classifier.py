@@ -14,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 from keras_sam import catalog, manifest
 from keras_sam import settings as settings_module
 from keras_sam.errors import KerasSamError
+from keras_sam.explain import Explanations, explain
 from keras_sam.files import atomic_folder
 from keras_sam.layers import Preprocessor
 from keras_sam.metrics.scores import Predictions, headline_score
@@ -133,13 +134,11 @@ class DocumentClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             raise KerasSamError(f"X has {len(decisions)} rows, but y has {len(targets)}.")
         return headline_score(targets, decisions, sample_weight)
 
-    def explain(self, X: Any, *, target: Any = None) -> Any:
+    def explain(self, X: Any, *, target: Any = None) -> Explanations:
         """Why each row got its prediction: signed weights of words, sentences and numbers.
 
         The weights refer to the class `target`, by default each row's most probable one.
         """
-        from keras_sam.explain import explain
-
         with verbosity(bool(self.verbose)):
             return explain(self._bundle, self._chunks(X), target)
 

@@ -1,5 +1,6 @@
 """Explanations as HTML."""
 
+import string
 from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from keras_sam.explain.explanation import Explanation, Span
 
 _FAINT_WEIGHT = 0.25  # where every weight is smaller, none gets the full shade
+_DARK_ATTENTION = 2  # times an even share, so that even attention does not look strong
 _WORDS_LISTED = 6
 _CLASSES_LISTED = 5
 _MOST_HEAT_CELLS = 24
@@ -96,8 +98,10 @@ def _likeliest(explanation: "Explanation") -> list[tuple[str, float]]:
 
 
 def _strongest_words(explanation: "Explanation") -> list[Bar]:
-    words = sorted(explanation.words, key=lambda word: -abs(word.weight))[:_WORDS_LISTED]
-    return [Bar(word.text, "", word.weight) for word in words]
+    """Without punctuation, which says nothing out of its place."""
+    words = [word for word in explanation.words if word.text.strip(string.punctuation)]
+    words.sort(key=lambda word: -abs(word.weight))
+    return [Bar(word.text, "", word.weight) for word in words[:_WORDS_LISTED]]
 
 
 def _column_bars(explanation: "Explanation") -> list[Bar]:
@@ -117,7 +121,8 @@ def _heat_map(matrix: np.ndarray) -> tuple[list[int], list[list[float]]]:
     starts = np.arange(0, len(matrix), -(-len(matrix) // _MOST_HEAT_CELLS))
     sizes = np.diff(starts, append=len(matrix))
     cells = np.add.reduceat(np.add.reduceat(matrix, starts), starts, 1) / np.outer(sizes, sizes)
-    return (starts + 1).tolist(), (cells / (cells.max() or 1)).round(2).tolist()
+    darkest = max(cells.max(), _DARK_ATTENTION / len(matrix))
+    return (starts + 1).tolist(), (cells / darkest).tolist()
 
 
 def _full_shade(parts: Iterable["Span | Bar"]) -> float:

@@ -32,9 +32,9 @@ def check_cases(classifier):
             assert cells[part["column"]][part["start"] : part["end"]] == part["text"]
 
 
-@pytest.mark.parametrize("tokenizer", ["words", "wordpiece"])
-def test_offsets_cut_each_word_from_the_original(tokenizer):
-    check_cases(fitted(tokenizer=tokenizer))
+@pytest.mark.parametrize("options", [{}, {"tokenizer": "wordpiece"}], ids=["words", "wordpiece"])
+def test_offsets_cut_each_word_from_the_original(options):
+    check_cases(fitted(**options))
 
 
 def test_a_model_saved_after_explaining_explains_the_same_when_reloaded(tmp_path):

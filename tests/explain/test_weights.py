@@ -32,6 +32,10 @@ MODELS = [
 ]
 
 
+def zoo(model):
+    return fitted() if model == "auto" else fitted(model)  # as the other tests' cached calls are
+
+
 def rows(*changes):
     return pd.DataFrame([ROW | change for change in changes or [{}]])
 
@@ -59,7 +63,7 @@ def check_against_deleting_from_the_raw_text(classifier, target):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_a_weight_is_the_log_odds_lost_by_deleting_the_part(model):
-    check_against_deleting_from_the_raw_text(fitted(model), "delivery")
+    check_against_deleting_from_the_raw_text(zoo(model), "delivery")
 
 
 def test_a_multi_label_weight_is_for_that_label_alone():
@@ -142,7 +146,7 @@ def test_a_long_text_gets_bounded_work_and_still_shows_its_cue(planted):
 
 @pytest.mark.parametrize("model", ["auto", "text_han"])
 def test_attention_is_that_of_the_layers(model):
-    classifier = fitted(model)
+    classifier = zoo(model)
     record, layer = classifier.explain(rows())[0].to_dict(), classifier.model_.get_layer
     ids = classifier.preprocessor_(rows())["token_ids"]
     vectors, of_words = layer("sentence_encoder")(ids, return_attention_scores=True)

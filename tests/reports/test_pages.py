@@ -99,7 +99,8 @@ def test_the_report_takes_markup_many_classes_and_no_epochs(marked_up, visit, tm
 
 @pytest.mark.parametrize("label", ["team", "tags"])
 def test_the_report_shows_the_scores_and_the_mistakes(label, visit, tmp_path, capsys):
-    classifier, frame = fitted(multi_label=label == "tags"), tickets(60, seed=4)
+    classifier = fitted(multi_label=True) if label == "tags" else fitted()
+    frame = tickets(60, seed=4)
     frame.loc[:14, label] = frame[label][30:45].to_numpy()
     wrong = [a != b for a, b in zip(classifier.predict(frame), frame[label], strict=True)]
     paths = saved(classifier, frame.assign(tags=frame["tags"].str.join(";")), tmp_path)
