@@ -89,7 +89,7 @@ def default_rules() -> Rules:
 
 def bert_rules(cased: bool = False) -> Rules:
     """For a BERT vocabulary: each punctuation mark is a piece, and uncased text has no accents."""
-    rules = default_rules() | {"apart": "[!-/:-@\\[-`{-~]"}
+    rules: Rules = default_rules() | {"apart": "[!-/:-@\\[-`{-~]"}
     rules["classes"]["letter"] += f"A-Z{_HIRAGANA}{_KATAKANA}"  # BERT reads kana as words.
     if not cased:
         folds = _fold_table(_fold_without_accents)

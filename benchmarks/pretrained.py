@@ -1,0 +1,145 @@
+"""Accuracy against cost for a pretrained encoder, its students and the models without it.
+
+    python -m benchmarks.pretrained DATA_FOLDER --out DIR [--rows N] [--only NAMES]
+
+DATA_FOLDER holds yelp_stars.parquet and yelp_stars_more.parquet. Each finished run is kept in DIR,
+so the same command continues. The run "pytorch" needs torch, and is left out without it.
+At full size, exits with 1 if a figure misses its target.
+"""
+
+import argparse
+import importlib.util
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+
+ENCODER = "hf://sentence-transformers/all-MiniLM-L6-v2"
+RUNS = {
+    "encoder": {"model": "auto", "encoder": ENCODER, "epochs": 1},
+    "frozen encoder": {"model": "auto", "encoder": ENCODER, "freeze_encoder": True},
+    "ngram": {"model": "ngram"},
+    "auto": {"model": "auto"},
+    "text_sam_max": {"model": "text_sam_max"},
+    "distilled text_sam_max": {"model": "text_sam_max", "teacher": "encoder"},
+    "distilled auto": {"model": "auto", "teacher": "encoder"},
+}
+LEAST_ACCURACY, LEAST_RATE_RATIO, LEAST_GAP_CLOSED, LEAST_SPEED_UP = 0.645, 0.5, 0.5, 10
+WARM_UP_STEPS = 3
+
+
+def read_parts(folder: Path, rows: int | None) -> dict[str, pd.DataFrame]:
+    """With `rows` training rows, every other part shrinks in proportion."""
+    frame = pd.read_parquet(folder / "yelp_stars.parquet")
+    parts = {name: frame[frame["split"] == name] for name in ("train", "valid", "test")}
+    parts["unlabeled"] = pd.read_parquet(folder / "yelp_stars_more.parquet", columns=["text"])
+    share = min(rows / len(parts["train"]), 1) if rows else 1
+    return {name: part.sample(frac=share, random_state=0) for name, part in parts.items()}
+
+
+def measure(name: str, parts: dict[str, pd.DataFrame], out: Path) -> dict:
+    import keras
+
+    import keras_sam
+    from keras_sam.tables import as_table, examples_from
+    from keras_sam.training import pipeline
+
+    settings, train, valid, test = dict(RUNS[name]), parts["train"], parts["valid"], parts["test"]
+    step_ends: list[float] = []
+    clock = keras.callbacks.LambdaCallback(
+        on_train_batch_end=lambda batch, logs: step_ends.append(time.process_time())
+    )
+    teacher, model, encoder = (settings.pop(key, None) for key in ("teacher", "model", "encoder"))
+    recipe = pipeline.Recipe(
+        model,
+        settings,
+        unlabeled=teacher and as_table(parts["unlabeled"]),
+        callbacks=[clock],
+        cache_dir=out / "cache",
+        encoder=encoder,
+        teacher=teacher and out / teacher,
+    )
+    started = time.process_time()
+    examples = examples_from(
+        train, train["stars"], text="text", validation_data=(valid, valid["stars"])
+    )
+    classifier = keras_sam.DocumentClassifier()
+    classifier._fitted = bundle = pipeline.train(examples, recipe)
+    figures = {"training CPU s": time.process_time() - started}
+    classifier.save(out / name, overwrite=True)
+
+    classifier.predict(test[:8])  # Tracing is no part of the rate.
+    started = time.process_time()
+    figures["accuracy"] = classifier.score(test, test["stars"])
+    figures["predicted a CPU s"] = len(test) / (time.process_time() - started)
+    if name == "encoder":
+        used = bundle.record["settings"]
+        documents = len(train) - WARM_UP_STEPS * used["batch_size"]
+        figures["trained a CPU s"] = documents / (step_ends[-1] - step_ends[WARM_UP_STEPS - 1])
+        figures["precision"] = used["precision"]
+    return figures
+
+
+def measure_pytorch(parts: dict[str, pd.DataFrame], out: Path, precision: str) -> dict:
+    """In a process of its own, on the same pieces, since two frameworks' threads would clash."""
+    import keras_sam
+
+    tokenizer = keras_sam.load(out / "encoder").preprocessor_.vectorizer.tokenizer
+    grids = (tokenizer.encode([text]).ids for text in parts["train"]["text"])
+    job = {"documents": [ids.tolist() for ids in grids], "precision": precision}
+    command = [sys.executable, "-m", "benchmarks.pretrained_pytorch"]
+    rate = subprocess.check_output(command, input=json.dumps(job), text=True)
+    return {"trained a CPU s": float(rate), "precision": precision}
+
+
+def checks(results: dict[str, dict]) -> list[tuple[str, float, float]]:
+    """Each target that the finished runs allow: its name, the figure and the least allowed."""
+    if not (teacher := results.get("encoder")):
+        return []
+    found = [("The encoder's accuracy", teacher["accuracy"], LEAST_ACCURACY)]
+    if peer := results.get("pytorch"):
+        ratio = teacher["trained a CPU s"] / peer["trained a CPU s"]
+        found.append(("Its training rate over PyTorch's", ratio, LEAST_RATE_RATIO))
+    if student := results.get("distilled text_sam_max"):
+        speed_up = student["predicted a CPU s"] / teacher["predicted a CPU s"]
+        found.append(("The student's prediction rate over its", speed_up, LEAST_SPEED_UP))
+        alone = results.get("text_sam_max", teacher)["accuracy"]
+        if gap := max(teacher["accuracy"] - alone, 0):
+            closed = (student["accuracy"] - alone) / gap
+            found.append(("The share of the gap that is closed", closed, LEAST_GAP_CLOSED))
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--rows", type=int, help="training rows; by default all")
+    parser.add_argument("--only", nargs="+", choices=[*RUNS, "pytorch"], metavar="NAME")
+    arguments = parser.parse_args()
+    parts, out = read_parts(arguments.data, arguments.rows), arguments.out
+    out /= f"{len(parts['train'])}-rows"
+    stored = out / "results.json"
+    results = json.loads(stored.read_text("utf-8")) if stored.exists() else {}
+    for name in arguments.only or [*RUNS, "pytorch"]:
+        if name in results or (name == "pytorch" and not importlib.util.find_spec("torch")):
+            continue
+        if name == "pytorch":
+            results[name] = measure_pytorch(parts, out, results["encoder"]["precision"])
+        else:
+            results[name] = measure(name, parts, out)
+        stored.write_text(json.dumps(results, indent=1), "utf-8")
+
+    print(", ".join(f"{len(part):,} {name}" for name, part in parts.items()), "rows")
+    print(pd.DataFrame.from_dict(results, "index").to_string(na_rep="", float_format="%.3f"))
+    for title, figure, least in checks(results):
+        print(f"{title}: {figure:.3f} (target at full size: {least})")
+    if not arguments.rows and any(figure < least for _, figure, least in checks(results)):
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()
