@@ -1,0 +1,19 @@
+# Serves ../serving/reviews/<version>/. See README.md.
+services:
+  serving:
+    # Once a release passes smoke_test.py, pin it with TF_SERVING_TAG.
+    image: tensorflow/serving:${TF_SERVING_TAG:-latest}
+    restart: unless-stopped
+    ports:
+      # TF Serving has no authentication, so these are open to this machine only.
+      - "127.0.0.1:8500:8500" # gRPC
+      - "127.0.0.1:8501:8501" # REST
+    volumes:
+      - ${MODELS:-../serving}:/models:ro
+      # A folder and not two files, so that the server sees a file that an editor has replaced.
+      - ./config:/config:ro
+    command:
+      - --model_config_file=/config/models.config
+      - --model_config_file_poll_wait_seconds=10
+      - --enable_batching=true
+      - --batching_parameters_file=/config/batching.config

@@ -1,0 +1,51 @@
+"""Accepts the model's confident answers, and hands the other documents to a person.
+
+    python export/triage.py tickets.json --threshold 0.9 --address localhost:8501 > routed.jsonl
+
+Choose the threshold on labelled rows that the model has not seen: the lowest one above which it is
+right often enough for you.
+"""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+import rest_client
+
+
+def as_strings(row):
+    """For from_strings, where "" is a missing number."""
+    return {name: "" if value is None else str(value) for name, value in row.items()}
+
+
+def route(row, answer, threshold):
+    """A row with a number that could not be read goes to a person too."""
+    sure = answer["confidence"] >= threshold and not answer.get("unreadable")
+    return {
+        "route": "accepted" if sure else "person",
+        "label": answer["label"],
+        "confidence": answer["confidence"],
+        "row": row,
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", type=Path, help='A JSON file of the form {"instances": [...]}')
+    parser.add_argument("--threshold", type=float, required=True)
+    parser.add_argument("--address", default="localhost:8501")
+    parser.add_argument("--model", default="reviews")
+    flags = parser.parse_args()
+    rows = json.loads(flags.rows.read_text("utf-8"))["instances"]
+    sent = list(map(as_strings, rows))
+    answers = rest_client.predict(sent, flags.address, flags.model, "from_strings")
+    routed = [route(*pair, flags.threshold) for pair in zip(rows, answers, strict=True)]
+    for each in routed:
+        print(json.dumps(each))
+    handed_over = sum(each["route"] == "person" for each in routed)
+    print(f"{handed_over} of {len(routed)} documents go to a person.", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()
