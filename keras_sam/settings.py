@@ -73,7 +73,7 @@ class Settings:
 
     epochs: int | None = _setting(None, int, "Run exactly this many and keep the best", least=1)
     patience: int = _setting(1, int, "Epochs without gain before training stops by itself", least=1)
-    batch_size: int = _setting(64, int, "Documents in each step, over all devices", least=1)
+    batch_size: int = _setting(64, int, "Documents in each step; fewer if they are long", least=1)
     optimizer: str = _setting("adam", str, "Row-wise Adam or plain SGD", choices=("adam", "sgd"))
     learning_rate: float = _setting(0.002, float, "Rate at the first step", above=0)
     rate_decay: float = _setting(0.75, float, "Factor on the rate over each epoch", above=0)

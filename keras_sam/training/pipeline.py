@@ -151,6 +151,8 @@ def prepare(examples: Examples, recipe: Recipe, cache: Path) -> tuple[Job, np.nd
     if source == "corpus":
         vectors = preparation.corpus_vectors(preprocessor, documents, text_rows, settings)
 
+    if not (recipe.settings.get("batch_size") or settings.paper):
+        settings = preparation.sized_for(documents.token_counts[train_rows].mean(), settings)
     labels = examples.labels
     blueprint = Blueprint(
         preprocessor, len(labels.names), labels.multi_label, settings, vectors, encoder=encoder

@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from keras_sam.text.documents import Documents
 from keras_sam.text.vectors import known_words, train_vectors
 
 _WORD2VEC_TOKENS = 15_000_000
+_BATCH_TOKENS, _LEAST_BATCH = 20_000, 4
 _NOTABLE_LOSS = 0.05
 
 
@@ -99,6 +100,16 @@ def corpus_vectors(
     return train_vectors(
         _Sentences(documents, shuffled, words), settings.embedding_dim, settings.seed, passes
     )
+
+
+def sized_for(mean_tokens: float, settings: Settings) -> Settings:
+    """Long documents get smaller batches, which bounds memory and gives more steps an epoch."""
+    size = settings.batch_size
+    while size > _LEAST_BATCH and size * mean_tokens > _BATCH_TOKENS:
+        size //= 2
+    if size != settings.batch_size:
+        note(f"Batch size: {size}, since the documents are long.")
+    return replace(settings, batch_size=size)
 
 
 def describe_text(documents: Documents, rows: np.ndarray, vocabulary_size: int) -> None:
