@@ -48,8 +48,9 @@ class Plan:
             # The other models take the plain numbers as it is, so their run is used twice.
             projects = not (callable(variant.model) or catalog.ZOO[variant.model].reads_ngrams)
             plain = {**variant.settings, **({"combine": "concatenate"} if projects else {})}
+            bare = {k: v for k, v in variant.settings.items() if k != "descriptions"}
             controls += [
-                replace(control, series=TEXT_ONLY, text_only=True),
+                replace(control, series=TEXT_ONLY, settings=bare, text_only=True),
                 replace(control, series=PLAIN_NUMBERS, settings=plain),
             ]
         return replace(self, variants=self.variants + controls)

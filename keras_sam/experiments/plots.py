@@ -10,7 +10,7 @@ from keras_sam.experiments.plan import BASELINE, GUESS
 
 TITLES = {"accuracy": "Accuracy", "macro_f1": "Macro-F1", "micro_f1": "Micro-F1"}
 PLOTS = ("scores", "sentences", "sweep")
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # A model's name is text, whatever signs it holds.
     "axes.spines.top": False,
     "axes.spines.right": False,

@@ -1,6 +1,7 @@
 """Training each of a plan's rows on each fold."""
 
 import gc
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from keras_sam.models.folder import read_folder
 from keras_sam.models.pretrained import load_pretrained
 from keras_sam.outcome import outcome
 from keras_sam.progress import note
-from keras_sam.tables import TEST, TRAIN, Examples, Schema, text_fingerprints
+from keras_sam.tables import TEST, TRAIN, Columns, Examples, Schema, text_fingerprints
 from keras_sam.text.vectors import load_vectors
 from keras_sam.training.distillation import Teacher
 from keras_sam.training.pipeline import Recipe, train
@@ -49,10 +50,17 @@ def run_comparison(
     runs = {guess.name: [_guess(examples.with_parts(part), plan.seed) for part in splits.parts]}
     for place, variant in enumerate(variants, 1):
         recipe = _recipe(variant, shared)
-        rows = examples.with_schema(Schema(examples.schema.text)) if variant.text_only else examples
+        rows = _text_only(examples, variant) if variant.text_only else examples
         settings = asdict(catalog.settings_for(variant.model, variant.settings, recipe.encoder))
         given = None if variant.model == BASELINE else extras
-        identity = (__version__, data, rows.schema, models[id(variant.model)], settings, given)
+        identity = (
+            __version__,
+            data,
+            variant.text_only,
+            models[id(variant.model)],
+            settings,
+            given,
+        )
         runs[variant.name] = []
         for fold, part in enumerate(splits.parts, 1):
             title = f"[{place}/{len(variants)}] {variant.name}"
@@ -68,6 +76,23 @@ def run_comparison(
     if folder:
         comparison.write(folder)
     return comparison
+
+
+class _Blanked(Examples):
+    """Examples in which every number and category is missing."""
+
+    def features(self, rows: np.ndarray | None = None) -> Iterator[Columns]:
+        for columns in super().features(rows):
+            numbers = {name: np.full_like(columns[name], np.nan) for name in self.schema.numeric}
+            categories = {name: np.full_like(columns[name], "") for name in self.schema.categorical}
+            yield columns | numbers | categories
+
+
+def _text_only(examples: Examples, variant: Variant) -> Examples:
+    """A user's function may count on the other inputs being there."""
+    if callable(variant.model):
+        return _Blanked(**vars(examples))
+    return examples.with_schema(Schema(examples.schema.text))
 
 
 def _recipe(variant: Variant, shared: Recipe) -> Recipe:

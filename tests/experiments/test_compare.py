@@ -74,8 +74,7 @@ def test_the_command_on_multi_label_rows_with_numbers(tmp_path, capsys, monkeypa
 def test_a_users_model_scores_as_it_does_in_the_estimator():
     def numbers_only(preprocessor, num_classes, multi_label):
         inputs = preprocessor.make_inputs()
-        features = inputs.get("numeric", keras.ops.sum(inputs["token_ids"], [1, 2])[:, None] * 0.0)
-        return keras.Model(inputs, keras.layers.Dense(num_classes, "softmax")(features))
+        return keras.Model(inputs, keras.layers.Dense(num_classes, "softmax")(inputs["numeric"]))
 
     options = {"text": "text", "numeric": NUMERIC, "verbose": False, **SMALL}
     rows = by_name(compare(models=numbers_only, split=FRAME["split"], **options).to_dict())

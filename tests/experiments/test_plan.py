@@ -33,6 +33,10 @@ def test_paper_and_the_models_settings_leave_the_baseline_alone():
     assert (planned["text_han"].settings["paper"], planned["auto"].settings["paper"]) == (1, 0)
 
 
+def test_text_only_has_no_columns_to_describe():
+    assert rows("numeric_embedding", {"descriptions": {"n": "count"}})["text only"].settings == {}
+
+
 def test_a_sweep_covers_models_and_controls_and_each_value_once():
     planned = rows("text_han", {"units": 9}, {"units": [2, 3, 2]})
     assert [name for name in planned if "=" not in name] == ["stratified guess", "ngram"]

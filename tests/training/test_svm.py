@@ -12,7 +12,7 @@ from keras_sam.training import svm
 from keras_sam.training.newton import refit_svms
 from keras_sam.training.svm_features import DEFAULT_C
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(flatters|give the label away)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(flatters|give the label|one example|be learnt)")
 WORDS = ["red", "green", "blue", "plain", "price", "weight", "age"]
 NUMERIC = ["price", "weight", "age"]
 VECTORS = KeyedVectors(8)
