@@ -1,26 +1,27 @@
 """The fixed rule from a column's name to the name of its SavedModel input."""
 
+import keyword
 import re
 import unicodedata
 from collections.abc import Sequence
 
 _USABLE = re.compile("[A-Za-z][A-Za-z0-9_]*")
-# Python cannot pass self to a signature by name, and TF Serving reads {"b64": ...} as bytes.
-_RESERVED = ("self", "b64")
+# A signature is a Python function, and TF Serving reads {"b64": ...} as bytes.
+_RESERVED = ("self", "b64", *keyword.kwlist)
 
 
 def input_names(columns: Sequence[str]) -> dict[str, str]:
-    """Usable names stay. TensorFlow ignores case in places, so names must differ beyond it."""
+    """Usable names stay, and the others give way to them."""
     names: dict[str, str] = {}
     taken = set(_RESERVED)
     for column in sorted(columns, key=lambda name: not _USABLE.fullmatch(name)):
         name = stem = _spelling(column, columns.index(column) + 1)
         copy = 1
-        while name.lower() in taken:
+        while name in taken:
             copy += 1
             name = f"{stem}_{copy}"
         names[column] = name
-        taken.add(name.lower())
+        taken.add(name)
     return {column: names[column] for column in columns}
 
 

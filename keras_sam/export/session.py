@@ -39,4 +39,7 @@ def meta_graph(folder: Path) -> Any:
 
 
 def op_names(folder: Path) -> set[str]:
-    return {op.name for op in meta_graph(folder).meta_info_def.stripped_op_list.op}
+    """TensorFlow's own `stripped_op_list` leaves out the bodies of loops and branches."""
+    graph = meta_graph(folder).graph_def
+    bodies = [graph.node, *(function.node_def for function in graph.library.function)]
+    return {node.op for body in bodies for node in body}
