@@ -11,17 +11,17 @@ _RESERVED = ("self", "b64", *keyword.kwlist)
 
 
 def input_names(columns: Sequence[str]) -> dict[str, str]:
-    """Usable names stay, and the others give way to them."""
+    """Usable names come first. TensorFlow needs names that differ in more than letter case."""
     names: dict[str, str] = {}
-    taken = set(_RESERVED)
+    taken: set[str] = set()
     for column in sorted(columns, key=lambda name: not _USABLE.fullmatch(name)):
         name = stem = _spelling(column, columns.index(column) + 1)
         copy = 1
-        while name in taken:
+        while name in _RESERVED or name.lower() in taken:
             copy += 1
             name = f"{stem}_{copy}"
         names[column] = name
-        taken.add(name)
+        taken.add(name.lower())
     return {column: names[column] for column in columns}
 
 

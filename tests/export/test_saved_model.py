@@ -22,7 +22,7 @@ from tests.export.helpers import adapted, own
 KIT = Path(__file__).parents[2] / "export"
 CLASSES = ["a;b", "好", '=1+"x"']
 NAMES = {
-    "Class 2": "Class_2",
+    "Class": "Class",
     "class": "class_2",
     "Price (€)": "Price",
     "self": "self_2",
@@ -57,7 +57,7 @@ def kit(monkeypatch):
 
 
 def request(rows, **cells):
-    usual = {"Class_2": "good", "class_2": "one", "Price": 1, "self_2": 2, "column_5": "5"}
+    usual = {"Class": "good", "class_2": "one", "Price": 1, "self_2": 2, "column_5": "5"}
     return {name: [value] * rows for name, value in usual.items()} | cells
 
 
@@ -65,14 +65,14 @@ def test_names_follow_the_rule():
     assert input_names(list(NAMES)) == NAMES
     columns = ["a b", "a_b", "A_B", "Größe", "2nd", "_id", "votes.useful", "b64", ""]
     assert list(input_names(columns).values()) == [
-        *("a_b_2", "a_b", "A_B", "Gro_e", "column_2nd", "id", "votes_useful", "b64_2", "column_9")
+        *("a_b_3", "a_b", "A_B_2", "Gro_e", "column_2nd", "id", "votes_useful", "b64_2", "column_9")
     ]
 
 
 @given(st.lists(st.text(max_size=4) | st.text("aA_ 2", max_size=3), unique=True))
 def test_any_columns_get_distinct_usable_names(columns):
     names = list(input_names(columns).values())
-    assert len(set(names)) == len(columns)
+    assert len({name.lower() for name in names}) == len(columns)
     assert all(re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) for name in names)
 
 
