@@ -5,12 +5,12 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from keras import ops
 
 from keras_sam.errors import KerasSamError
 from keras_sam.layers.chunks import Chunks
 from keras_sam.layers.forms import Form, current_form
 from keras_sam.layers.masking import Shape, Tensor, register
+from keras_sam.layers.sentence_encoder import SentenceVectors
 from keras_sam.layers.word_attention import WordAttention
 
 RESERVED_IDS = 2  # padding and the unknown word come before the backbone's own vocabulary
@@ -33,7 +33,7 @@ def import_keras_hub() -> Any:
 
 
 @register
-class PretrainedEncoder(keras.layers.Layer):
+class PretrainedEncoder(SentenceVectors):
     """One vector for each sentence: a KerasHub backbone over chunks, then `WordAttention`.
 
     It is called as `SentenceEncoder` is.
@@ -115,19 +115,6 @@ class PretrainedEncoder(keras.layers.Layer):
         }
         outputs = self.backbone({name: inputs[name] for name in self.backbone.input})
         return (outputs["sequence_output"] if isinstance(outputs, dict) else outputs)[:, 1:-1]
-
-    def compute_mask(self, token_ids: Tensor, mask: Tensor | None = None) -> Tensor:
-        return ops.any(ops.greater(token_ids, 0), axis=-1)
-
-    def compute_output_shape(self, input_shape: Shape) -> Shape:
-        return (*input_shape[:2], self.width)
-
-    def compute_output_spec(
-        self, token_ids: Tensor, training: bool = False, return_attention_scores: bool = False
-    ) -> Tensor:
-        pooled = keras.KerasTensor(self.compute_output_shape(token_ids.shape), self.compute_dtype)
-        scores = keras.KerasTensor(token_ids.shape, self.compute_dtype)
-        return (pooled, scores) if return_attention_scores else pooled
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -12,8 +12,27 @@ from keras_sam.layers.word_attention import WordAttention
 from keras_sam.layers.word_reader import WordReader
 
 
+class SentenceVectors(keras.layers.Layer):
+    """The shapes and mask of a layer that turns each sentence's ids into a vector of `width`."""
+
+    width: int
+
+    def compute_mask(self, token_ids: Tensor, mask: Tensor | None = None) -> Tensor:
+        return ops.any(ops.greater(token_ids, 0), axis=-1)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (*input_shape[:2], self.width)
+
+    def compute_output_spec(
+        self, token_ids: Tensor, training: bool = False, return_attention_scores: bool = False
+    ) -> Tensor:
+        pooled = keras.KerasTensor(self.compute_output_shape(token_ids.shape), self.compute_dtype)
+        scores = keras.KerasTensor(token_ids.shape, self.compute_dtype)
+        return (pooled, scores) if return_attention_scores else pooled
+
+
 @register
-class SentenceEncoder(WordReader):
+class SentenceEncoder(SentenceVectors, WordReader):
     """One vector for each sentence: embedding, BiLSTM and `WordAttention`, on real tokens only.
 
     Args:
@@ -30,11 +49,12 @@ class SentenceEncoder(WordReader):
         self, vocabulary_size: int, embedding_dim: int = 200, units: int = 50, **kwargs: Any
     ) -> None:
         super().__init__(vocabulary_size, embedding_dim, units, **kwargs)
+        self.width = 2 * units
         self.attention = WordAttention(dtype=self.dtype_policy, name="attention")
 
     def build(self, input_shape: Shape) -> None:
         super().build(input_shape)
-        self.attention.build((None, None, 2 * self.units))
+        self.attention.build((None, None, self.width))
 
     def call(
         self, token_ids: Tensor, training: bool = False, return_attention_scores: bool = False
@@ -48,20 +68,7 @@ class SentenceEncoder(WordReader):
             h, real = self._read(ids, training)
             pooled, weights = self.attention.pool_segments(h, real.rows, batch * sentences)
             scores = tf.scatter_nd(real.positions, weights, tf.shape(ids))
-        pooled = tf.reshape(pooled, [batch, sentences, 2 * self.units])
+        pooled = tf.reshape(pooled, [batch, sentences, self.width])
         if return_attention_scores:
             return pooled, tf.reshape(scores, [batch, sentences, words])
         return pooled
-
-    def compute_mask(self, token_ids: Tensor, mask: Tensor | None = None) -> Tensor:
-        return ops.any(ops.greater(token_ids, 0), axis=-1)
-
-    def compute_output_shape(self, input_shape: Shape) -> Shape:
-        return (*input_shape[:2], 2 * self.units)
-
-    def compute_output_spec(
-        self, token_ids: Tensor, training: bool = False, return_attention_scores: bool = False
-    ) -> Tensor:
-        pooled = keras.KerasTensor(self.compute_output_shape(token_ids.shape), self.compute_dtype)
-        scores = keras.KerasTensor(token_ids.shape, self.compute_dtype)
-        return (pooled, scores) if return_attention_scores else pooled
