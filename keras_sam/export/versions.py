@@ -35,6 +35,11 @@ def new_version(
             f"{root} itself holds a model. Name a folder for the numbered versions, such as "
             "serving/reviews."
         )
+    if "[" in str(root.resolve()):
+        raise KerasSamError(
+            f"TensorFlow takes brackets for a pattern, and could not load {root.resolve()}. "
+            "Choose a path without them."
+        )
     with ExitStack() as stack:
         if version is None:
             _check_inputs(root, inputs)

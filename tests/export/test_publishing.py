@@ -92,6 +92,8 @@ def test_a_version_is_a_whole_number(root, version):
 def test_a_path_that_cannot_hold_versions_is_refused(root):
     with pytest.raises(KerasSamError, match="itself holds a model"):
         publish(root / "1")
+    with pytest.raises(KerasSamError, match="brackets"):
+        publish(root / "a [b]")
     with pytest.raises(KerasSamError, match="is a file"):
         publish(root / "1" / "saved_model.pb")
 

@@ -43,7 +43,7 @@ def odd(tmp_path_factory):
     frame, names = pd.DataFrame(dict(zip(NAMES, cells, strict=True))), list(NAMES)
     preprocessor = adapted(frame, text=names[:2], numeric=names[2:4], categorical=names[4:])
     model, keywords = own(preprocessor, CLASSES, activation="sigmoid")
-    root = tmp_path_factory.mktemp("odd") / "a [b] é"
+    root = tmp_path_factory.mktemp("odd") / "a (b) é"
     folder = to_saved_model(model, root, thresholds=[0, 1, 0], **keywords)
     with served(folder) as serve:
         yield folder, serve, preprocessor
