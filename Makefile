@@ -5,6 +5,7 @@ MAIN := .venv/$(BIN)
 # tests the layers on both Keras releases, which treat masks differently.
 SECOND := .venv-pretrained/$(BIN)
 SECOND_TESTS := tests/pretrained tests/layers/test_contract.py tests/layers/test_encoders.py
+PARALLEL := --numprocesses 2 --dist loadfile
 
 .PHONY: demo test test-full lint benchmark
 
@@ -12,12 +13,12 @@ demo: .venv/installed-demo
 	$(MAIN)/keras-sam demo --out demo --overwrite
 
 test: .venv/installed-dev .venv-pretrained/installed
-	$(MAIN)/python -m pytest
-	$(SECOND)/python -m pytest $(SECOND_TESTS)
+	$(MAIN)/python -m pytest $(PARALLEL)
+	$(SECOND)/python -m pytest $(PARALLEL) $(SECOND_TESTS)
 
 test-full: .venv/installed-dev .venv-pretrained/installed
-	$(MAIN)/python -m pytest -m ""
-	$(SECOND)/python -m pytest -m "" $(SECOND_TESTS)
+	$(MAIN)/python -m pytest $(PARALLEL) -m ""
+	$(SECOND)/python -m pytest $(PARALLEL) -m "" $(SECOND_TESTS)
 
 lint: .venv/installed-dev
 	$(MAIN)/ruff check .
@@ -37,5 +38,5 @@ benchmark: .venv/installed-demo
 
 .venv-pretrained/installed: setup.cfg
 	test -d .venv-pretrained || $(PYTHON) -m venv .venv-pretrained
-	$(SECOND)/python -m pip install --quiet --editable ".[pretrained]" pytest hypothesis
+	$(SECOND)/python -m pip install --quiet --editable ".[pretrained]" pytest pytest-xdist hypothesis
 	touch $@

@@ -25,7 +25,7 @@ def zero_padding(h: Tensor, mask: Tensor) -> Tensor:
 def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
     scores = ops.where(mask, scores, _lowest(scores))
     # Keras warns about a softmax over one step, but a one-sentence document is no mistake.
-    weights = ops.ones_like(scores) if scores.shape[-1] == 1 else ops.softmax(scores, axis=-1)
+    weights = ops.exp(scores - scores) if scores.shape[-1] == 1 else ops.softmax(scores, axis=-1)
     return weights * ops.cast(mask, weights.dtype)
 
 
