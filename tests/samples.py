@@ -23,9 +23,13 @@ def tickets(rows=240, seed=0):
     return frame
 
 
-@cache
 def fitted(model="auto", multi_label=False, all_columns=True, tokenizer="words"):
     """Shared between tests, so leave it unchanged."""
+    return _fitted(model, bool(multi_label), bool(all_columns), tokenizer)
+
+
+@cache
+def _fitted(model, multi_label, all_columns, tokenizer):
     frame, columns = tickets(), {"text": "text"}
     if all_columns:
         columns = {"text": ["title", "text"], "numeric": NUMERIC, "categorical": ["channel"]}

@@ -53,7 +53,8 @@ def fit_auto(job: Job) -> Fit:
     else:
         fit.baseline = held_out.probabilities(ngrams.logits)
     fit.choices["best epoch"] = state.best_epoch
-    fit.choices["branch weights"] = dict(zip(_BRANCH_NAMES, scale.mean(axis=1), strict=False))
+    weights = scale.mean(axis=1).round(2) + 0.0  # the sum turns -0 into 0
+    fit.choices["branch weights"] = dict(zip(_BRANCH_NAMES, weights.tolist(), strict=False))
     return fit
 
 
