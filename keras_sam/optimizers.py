@@ -62,7 +62,7 @@ class LazyAdam(_SparseClipping, keras.optimizers.Adam):
 
 
 @keras.saving.register_keras_serializable(package="keras_sam")
-class _LazySGD(_SparseClipping, keras.optimizers.SGD):
+class LazySGD(_SparseClipping, keras.optimizers.SGD):
     """The TextSAM paper's optimizer. Plain SGD is already sparse; its clipping is not."""
 
 

@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
-from keras_sam.optimizers import LazyAdam, _LazySGD
+from keras_sam.optimizers import LazyAdam, LazySGD
 
 START = np.arange(8, dtype="float32").reshape(4, 2)
 
@@ -45,5 +45,5 @@ def test_a_repeated_row_takes_one_step():
 
 def test_clipping_sums_repeated_rows_and_stays_sparse():
     gradient = rows([1, 1], [[3, 4], [3, 4]])
-    assert_allclose(after(_LazySGD(1.0, global_clipnorm=5), [gradient])[1], [-1, -1], atol=1e-6)
+    assert_allclose(after(LazySGD(1.0, global_clipnorm=5), [gradient])[1], [-1, -1], atol=1e-6)
     assert isinstance(LazyAdam(global_clipnorm=5)._clip_gradients([gradient])[0], tf.IndexedSlices)

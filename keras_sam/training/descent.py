@@ -10,7 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_sam.optimizers import LazyAdam, _LazySGD
+from keras_sam.optimizers import LazyAdam, LazySGD
 from keras_sam.settings import Settings
 from keras_sam.training.datasets import from_batches, shuffled_batches
 from keras_sam.training.distribution import adapt_fit
@@ -74,7 +74,7 @@ def _optimizer(settings: Settings, steps: int) -> keras.Optimizer:
     rate = keras.optimizers.schedules.ExponentialDecay(
         settings.learning_rate, max(steps, _LEAST_DECAY_STEPS), settings.rate_decay
     )
-    kind = LazyAdam if settings.optimizer == "adam" else _LazySGD
+    kind = LazyAdam if settings.optimizer == "adam" else LazySGD
     return kind(rate, global_clipnorm=settings.clip_norm or None)
 
 
