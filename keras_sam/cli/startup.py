@@ -4,6 +4,8 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
+from keras_sam.memory import reuse_freed_memory
+
 if TYPE_CHECKING:
     from pathlib import Path
 
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
 
 def start_tensorflow() -> None:
     """Set TF_CPP_MIN_LOG_LEVEL yourself to see everything."""
+    reuse_freed_memory()
     os.environ["KERAS_BACKEND"] = "tensorflow"
     if "tensorflow" in sys.modules or "TF_CPP_MIN_LOG_LEVEL" in os.environ:
         return

@@ -66,7 +66,11 @@ def make_dataset(
 
 
 def from_batches(batches: Callable[[], Iterator[Any]], signature: Any) -> tf.data.Dataset:
-    return tf.data.Dataset.from_generator(batches, output_signature=signature).prefetch(4)
+    # There is nothing to tune, and closing an iterator waits seconds for the tuner to wake.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    dataset = tf.data.Dataset.from_generator(batches, output_signature=signature)
+    return dataset.prefetch(4).with_options(options)
 
 
 def shuffled_batches(

@@ -10,10 +10,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_sam.memory import reuse_freed_memory
 from keras_sam.optimizers import LazyAdam, LazySGD
 from keras_sam.settings import Settings
 from keras_sam.training.datasets import from_batches, shuffled_batches
-from keras_sam.training.distribution import adapt_fit
+from keras_sam.training.distribution import drive_steps
 from keras_sam.training.fine_tuning import fine_tuning_optimizer
 from keras_sam.training.job import Job, branch_of
 from keras_sam.training.supervisor import State, Supervisor
@@ -40,8 +41,8 @@ def descend(job: Job, model: keras.Model, stage: str, branch: int | None = None)
         trainee.optimizer.build(trainee.trainable_weights)
     supervisor = Supervisor(job, trainee, stage, steps)
     supervisor.resume()
-    if strategy:
-        adapt_fit(trainee, strategy)
+    drive_steps(trainee)
+    reuse_freed_memory()
     if not supervisor.state.finished:
         trainee.fit(
             _dataset(job, supervisor.state.epoch),

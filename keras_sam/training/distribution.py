@@ -26,9 +26,14 @@ def from_all_workers(strategy: tf.distribute.Strategy | None, value: float) -> n
     return strategy.gather(own, axis=0).numpy()
 
 
-def adapt_fit(model: keras.Model, strategy: tf.distribute.Strategy) -> None:
-    """Keras averages a batch across replicas to build the model, which fails on batches of unequal
-    shape, and cannot reduce its logs across workers. Drive `train_step` ourselves instead."""
+def drive_steps(model: keras.Model) -> None:
+    """Have `fit` call `train_step` through the strategy, traced once for batches of any shape.
+
+    Stock `fit` traces again for each new shape until it has generalised them. Under a strategy it
+    also averages a batch across replicas, which fails on unequal shapes, and cannot reduce its
+    logs across workers.
+    """
+    strategy = model.distribute_strategy
 
     @tf.function(autograph=False)
     def step(iterator: Iterator[Any]) -> dict[str, tf.Tensor]:
