@@ -38,9 +38,7 @@ def main() -> None:
     flags = parser.parse_args()
     reviews = pd.read_parquet(flags.data / "yelp_stars_more.parquet")
     reviews["text"] = reviews["text"].str[: flags.characters]
-    print(
-        "| Documents | Epoch, s | `train`, s | `train`, peak MB | `predict`, s | `predict`, peak MB |"
-    )
+    print("| Documents | Epoch, s | `train`, s | Peak MB | `predict`, s | Peak MB |")
     print("|--:|--:|--:|--:|--:|--:|")
     for count in flags.sizes:
         with tempfile.TemporaryDirectory() as scratch:

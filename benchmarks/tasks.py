@@ -1,4 +1,4 @@
-"""The data sets that the benchmarks read from a data folder. See docs/accuracy.md for their form."""
+"""The data sets that the benchmarks read from a data folder, as docs/accuracy.md lists them."""
 
 from dataclasses import dataclass
 from pathlib import Path

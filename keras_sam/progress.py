@@ -1,10 +1,12 @@
 """Notes and progress bars on standard error: live in a terminal, plain lines anywhere else."""
 
+import os
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sized
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
+from pathlib import Path
 from typing import TypeVar
 
 _SECONDS_BETWEEN_REDRAWS = 0.1
@@ -79,3 +81,15 @@ def with_progress(chunks: Iterable[_Chunk], title: str) -> Iterator[_Chunk]:
         for columns in chunks:
             yield columns
             progress.advance(len(next(iter(columns.values()))))
+
+
+@contextmanager
+def without_native_output() -> Iterator[None]:
+    """Hide what libraries write to standard error past Python and past any log level."""
+    with ExitStack() as stack:
+        with suppress(OSError, AttributeError):  # A windowed program has no standard error.
+            sys.stderr.flush()
+            kept = stack.enter_context(os.fdopen(os.dup(2), "wb"))
+            stack.callback(os.dup2, kept.fileno(), 2)
+            os.dup2(stack.enter_context(Path(os.devnull).open("wb")).fileno(), 2)
+        yield

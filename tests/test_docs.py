@@ -49,7 +49,9 @@ def test_links_lead_somewhere_and_commands_use_real_flags(page):
         if language == "python":
             compile(code, page.name, "exec")
         for name, *arguments in command_lines(code):
-            flags = {flag for parameter in commands.commands[name].params for flag in parameter.opts}
+            flags = {
+                flag for parameter in commands.commands[name].params for flag in parameter.opts
+            }
             assert {each for each in arguments if each.startswith("--")} <= flags
 
 

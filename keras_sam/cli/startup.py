@@ -5,6 +5,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from keras_sam.memory import reuse_freed_memory
+from keras_sam.progress import without_native_output
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -19,19 +20,11 @@ def start_tensorflow() -> None:
     if "tensorflow" in sys.modules or "TF_CPP_MIN_LOG_LEVEL" in os.environ:
         return
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-    # Some notices come from native code before any log level is read.
-    sys.stderr.flush()
-    original, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nowhere, 2)
-    try:
+    with without_native_output():
         import tensorflow as tf
 
         tf.config.list_physical_devices()
-        tf.get_logger().setLevel("ERROR")
-    finally:
-        os.dup2(original, 2)
-        os.close(original)
-        os.close(nowhere)
+    tf.get_logger().setLevel("ERROR")
 
 
 def open_model(folder: "Path") -> "Bundle":

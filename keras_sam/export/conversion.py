@@ -9,9 +9,10 @@ import tensorflow as tf
 from tensorflow.lite.python.convert_phase import ConverterError
 
 from keras_sam.errors import KerasSamError
-from keras_sam.export.tracing import bounded, tracing, without_native_output
+from keras_sam.export.tracing import bounded, tracing
 from keras_sam.layers.forms import Form
 from keras_sam.models.bundle import Bundle
+from keras_sam.progress import without_native_output
 
 
 def convert(bundle: Bundle) -> bytes:

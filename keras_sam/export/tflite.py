@@ -16,10 +16,11 @@ from keras_sam.export.checks import Report, check_close, check_labels, failure
 from keras_sam.export.conversion import convert
 from keras_sam.export.packing import pack
 from keras_sam.export.probes import AWKWARD_TEXTS, ORDINARY_ROWS, probe_rows, sample_texts
-from keras_sam.export.tracing import without_native_output, without_notices
+from keras_sam.export.tracing import without_notices
 from keras_sam.files import atomic_folder
 from keras_sam.layers.preprocessor import category_ids
 from keras_sam.models.bundle import Bundle
+from keras_sam.progress import without_native_output
 from keras_sam.tables import Columns
 from keras_sam.tables.numbers import _WORDS
 from keras_sam.text import tokenizer

@@ -1,12 +1,9 @@
 """What both formats need while a model is traced."""
 
 import logging
-import os
-import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
 
 import keras
 import numpy as np
@@ -37,18 +34,6 @@ def without_notices() -> Iterator[None]:
             logger.setLevel(logging.ERROR)
         stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", module="(tensorflow|keras|google)[.]")
-        yield
-
-
-@contextmanager
-def without_native_output() -> Iterator[None]:
-    """The converter and LiteRT write past Python, and repeat what matters in their errors."""
-    with ExitStack() as stack:
-        with suppress(OSError, AttributeError):  # A windowed program has no standard error.
-            sys.stderr.flush()
-            kept = stack.enter_context(os.fdopen(os.dup(2), "wb"))
-            stack.callback(os.dup2, kept.fileno(), 2)
-            os.dup2(stack.enter_context(Path(os.devnull).open("wb")).fileno(), 2)
         yield
 
 

@@ -1,5 +1,6 @@
 """The layers that the zoo is made of. Importing this module registers them for `.keras` files."""
 
+from keras_sam import optimizers  # noqa: F401 - a compiled model's file names its optimizer
 from keras_sam.layers import (  # noqa: F401 - private layers, which saved zoo models name
     blend,
     mean_vector,

@@ -37,6 +37,8 @@ class Checkpoints:
             return
         if resume:
             note("There is no checkpoint to resume from, so training starts at the beginning.")
+        elif any(self.folder.glob("*.npz")):
+            note("Starting again, in place of an interrupted run. --resume continues such a run.")
         self.remove()
         with atomic_file(stored, overwrite=False) as draft:
             draft.write_text(json.dumps(identity), "utf-8")

@@ -1,6 +1,5 @@
 """Fitting a linear model over n-grams: exactly if it fits in memory, else by gradient descent."""
 
-
 import keras
 import numpy as np
 from scipy import sparse

@@ -80,7 +80,8 @@ def test_two_devices_in_one_process_match_one(tmp_path):
     script = (
         "import sys, tensorflow as tf;"
         "cpu = tf.config.list_physical_devices('CPU')[0];"
-        "tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()]*2);"
+        "half = tf.config.LogicalDeviceConfiguration();"
+        "tf.config.set_logical_device_configuration(cpu, [half, half]);"
         "from keras_sam.training import distribution as d;"
         "d.make_strategy = lambda: tf.distribute.MirroredStrategy(['CPU:0', 'CPU:1']);"
         "from keras_sam.cli import main; main()"
