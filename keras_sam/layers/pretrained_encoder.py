@@ -27,7 +27,7 @@ def import_keras_hub() -> Any:
     except Exception as error:  # Beside too new a Keras, it fails in other ways than ImportError.
         raise KerasSamError(
             f"A pretrained encoder needs KerasHub, which cannot be imported ({error}). "
-            'Run: pip install "keras-sam[pretrained]"'
+            'Install the extra keras-sam[pretrained]; in a clone, pip install ".[pretrained]"'
         ) from error
     return keras_hub
 
