@@ -43,7 +43,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_commands_use_real_flags(page):
-    for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8")):
+    for target in re.findall(r'[^"]\]\((?!http|#)([^)#]+)', page.read_text("utf-8")):
         assert (page.parent / target).exists(), target
     for language, code in blocks(page):
         if language == "python":

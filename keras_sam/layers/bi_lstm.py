@@ -36,14 +36,17 @@ class BiLSTM(keras.layers.Layer):
         self.units = units
         self.supports_masking = True
         self.supports_jit = False
-        lstm = keras.layers.LSTM(units, return_sequences=True, dtype=self.dtype_policy)
-        self.stock = keras.layers.Bidirectional(lstm, dtype=self.dtype_policy, name="stock")
-        # Keras 3.16 forgets that these take masks, and warns at every call.
-        for layer in (self.stock, self.stock.forward_layer, self.stock.backward_layer):
-            layer.supports_masking = True
+        # Not `Bidirectional`: it copies its layer through a config, and while a model is being
+        # loaded, that copy can pick up an unrelated object that once had the same `id`.
+        options = {"return_sequences": True, "dtype": self.dtype_policy}
+        self.forward_lstm = keras.layers.LSTM(units, name="forward", **options)
+        self.backward_lstm = keras.layers.LSTM(units, name="backward", go_backwards=True, **options)
+        # Keras 3.16 forgets that an LSTM takes masks, and warns at every call.
+        self.forward_lstm.supports_masking = self.backward_lstm.supports_masking = True
 
     def build(self, input_shape: Shape) -> None:
-        self.stock.build((None, None, input_shape[-1]))
+        for lstm in (self.forward_lstm, self.backward_lstm):
+            lstm.build((None, None, input_shape[-1]))
 
     def call(self, x: Tensor, mask: Tensor | None = None, training: bool = False) -> Tensor:
         mask = real_steps(x, mask)
@@ -60,7 +63,7 @@ class BiLSTM(keras.layers.Layer):
     ) -> tf.Tensor:
         """`(cells, 2 * units)`, where cell `i` reads `inputs[sources[i]]`."""
         if current_form(training) is Form.STOCK:
-            return self._through_stock_layer(tf.gather(inputs, sources), real, training)
+            return self._through_stock_layers(tf.gather(inputs, sources), real, training)
         packing = pack(real.rows, real.lengths)
         slots = (packing.forward_slots, packing.backward_slots)
         # Two independent loops, which TensorFlow runs side by side.
@@ -83,7 +86,7 @@ class BiLSTM(keras.layers.Layer):
     def _project(self, inputs: tf.Tensor) -> list[tuple[tf.Tensor, tf.Tensor]]:
         """For each direction, the inputs' share of the gates and the recurrent kernel."""
         directions = []
-        for cell in (self.stock.forward_layer.cell, self.stock.backward_layer.cell):
+        for cell in (self.forward_lstm.cell, self.backward_lstm.cell):
             kernel, recurrent_kernel, bias = (
                 tf.cast(tf.convert_to_tensor(weight.value), inputs.dtype)
                 for weight in (cell.kernel, cell.recurrent_kernel, cell.bias)
@@ -91,14 +94,16 @@ class BiLSTM(keras.layers.Layer):
             directions.append((tf.nn.bias_add(tf.matmul(inputs, kernel), bias), recurrent_kernel))
         return directions
 
-    def _through_stock_layer(self, inputs: tf.Tensor, real: RealSteps, training: bool) -> tf.Tensor:
+    def _through_stock_layers(self, inputs: tf.Tensor, real: RealSteps, training: bool) -> tf.Tensor:
         # cuDNN takes only right-padded rows with at least one step, and at least one such row.
         lengths = tf.pad(tf.boolean_mask(real.lengths, real.lengths > 0), [[0, 1]])
         cells = tf.cast(tf.where(tf.sequence_mask(lengths)), tf.int32)
         mask = tf.sequence_mask(tf.maximum(lengths, 1))
         grid = tf.scatter_nd(cells, inputs, [*tf.unstack(tf.shape(mask)), inputs.shape[-1]])
         mask = tf.reshape(mask, tf.shape(grid)[:2])  # the loop needs their static shapes alike
-        return tf.gather_nd(self.stock(grid, mask=mask, training=training), cells)
+        forward = self.forward_lstm(grid, mask=mask, training=training)
+        backward = self.backward_lstm(grid, mask=mask, training=training)
+        return tf.gather_nd(tf.concat([forward, tf.reverse(backward, [1])], axis=2), cells)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (*input_shape[:-1], 2 * self.units)

@@ -30,20 +30,20 @@ CASES = [
 ]
 # Core ops with CPU kernels, which every build of TF Serving links. Think before adding one.
 SERVING_OPS = """
-    Abs Add AddV2 All Any ArgMax Assert AssignVariableOp BatchMatMulV2 BiasAdd Cast ConcatV2 Const
-    Cumsum DecodeRaw DisableCopyOnRead EnsureShape Equal Exp ExpandDims Fill FloorDiv FloorMod
-    GatherNd GatherV2 Greater GreaterEqual HashTableV2 Identity If InvertPermutation IsFinite Less
-    LessEqual Log LogicalAnd LogicalNot LogicalOr LookupTableFindV2 LookupTableImportV2 LowerBound
-    MatMul Max Maximum Mean MergeV2Checkpoints Min Minimum Mul Neg NoOp NotEqual OnesLike Pack Pad
-    PadV2 Placeholder Prod RaggedGather RaggedRange RaggedTensorToTensor Range ReadVariableOp
-    RealDiv ReduceJoin Relu Reshape ResourceGather RestoreV2 RightShift Rsqrt SaveV2 ScatterNd
-    Select SelectV2 Shape ShardedFilename Sigmoid Sign Size Softmax Split SplitV Squeeze
-    StatefulPartitionedCall StatelessIf StatelessWhile StaticRegexFullMatch StaticRegexReplace
-    StopGradient StridedSlice StringJoin StringLength StringLower StringSplit StringStrip
-    StringToNumber Sub Substr Sum Tanh TensorListConcatV2 TensorListReserve TensorListSetItem
-    TensorScatterUpdate Tile TopKV2 Transpose UnicodeDecode UnicodeEncode UnicodeTranscode Unique
-    UniqueV2 Unpack UnsortedSegmentJoin UnsortedSegmentMax UnsortedSegmentSum UpperBound VarHandleOp
-    Where While ZerosLike
+    Abs Add AddV2 All Any ArgMax Assert AssignVariableOp BatchMatMulV2 BiasAdd BroadcastTo Cast
+    ConcatV2 Const Cumsum DecodeRaw DisableCopyOnRead EnsureShape Equal Exp ExpandDims Fill FloorDiv
+    FloorMod GatherNd GatherV2 Greater GreaterEqual HashTableV2 Identity If InvertPermutation
+    IsFinite Less LessEqual Log LogicalAnd LogicalNot LogicalOr LookupTableFindV2
+    LookupTableImportV2 LowerBound MatMul Max Maximum Mean MergeV2Checkpoints Min Minimum Mul Neg
+    NoOp NotEqual OnesLike Pack Pad PadV2 Placeholder Prod RaggedGather RaggedRange
+    RaggedTensorToTensor Range ReadVariableOp RealDiv ReduceJoin Relu Reshape ResourceGather
+    RestoreV2 RightShift Rsqrt SaveV2 ScatterNd Select SelectV2 Shape ShardedFilename Sigmoid Sign
+    Size Softmax Split SplitV Squeeze StatefulPartitionedCall StatelessIf StatelessWhile
+    StaticRegexFullMatch StaticRegexReplace StopGradient StridedSlice StringJoin StringLength
+    StringLower StringSplit StringStrip StringToNumber Sub Substr Sum Tanh TensorListConcatV2
+    TensorListReserve TensorListSetItem TensorScatterUpdate Tile TopKV2 Transpose UnicodeDecode
+    UnicodeEncode UnicodeTranscode Unique UniqueV2 Unpack UnsortedSegmentJoin UnsortedSegmentMax
+    UnsortedSegmentSum UpperBound VarHandleOp Where While ZerosLike
 """
 TFLITE_OPS = """
     ABS ADD ARG_MAX BATCH_MATMUL CAST CONCATENATION DIV EQUAL EXPAND_DIMS FILL FLOOR_DIV

@@ -71,3 +71,11 @@ def test_layers_with_data_dependent_shapes_keep_xla_off():
     with pytest.warns(UserWarning, match="jit_compile"):
         model.compile(jit_compile=True)
     assert model.jit_compile is False
+
+
+def test_making_an_encoder_serialises_nothing(monkeypatch):
+    """While a model loads, Keras tells serialised objects apart by `id`, which Python reuses."""
+    serialised = []
+    monkeypatch.setattr(keras.layers.LSTM, "get_config", lambda layer: serialised.append(layer))
+    layers.SentenceEncoder(6, 4, 3)(IDS)
+    assert serialised == []
