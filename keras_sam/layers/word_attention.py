@@ -36,9 +36,9 @@ class WordAttention(keras.layers.Layer):
         self.units = units
 
     def build(self, input_shape: Shape) -> None:
-        if len(input_shape) < 3 or input_shape[-1] is None:
+        if len(input_shape) < 2 or input_shape[-1] is None:
             raise KerasSamError(
-                f"WordAttention expects (batch, ..., steps, d) with a known d. "
+                f"WordAttention expects (..., steps, d) with a known d. "
                 f"Received: {tuple(input_shape)}."
             )
         width = input_shape[-1]
