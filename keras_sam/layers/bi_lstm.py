@@ -94,7 +94,9 @@ class BiLSTM(keras.layers.Layer):
             directions.append((tf.nn.bias_add(tf.matmul(inputs, kernel), bias), recurrent_kernel))
         return directions
 
-    def _through_stock_layers(self, inputs: tf.Tensor, real: RealSteps, training: bool) -> tf.Tensor:
+    def _through_stock_layers(
+        self, inputs: tf.Tensor, real: RealSteps, training: bool
+    ) -> tf.Tensor:
         # cuDNN takes only right-padded rows with at least one step, and at least one such row.
         lengths = tf.pad(tf.boolean_mask(real.lengths, real.lengths > 0), [[0, 1]])
         cells = tf.cast(tf.where(tf.sequence_mask(lengths)), tf.int32)
