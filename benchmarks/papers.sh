@@ -85,7 +85,7 @@ selection() {
 }
 
 table_iii() {
-  local flags=("$(sample yelp_categories 8500)" "${CATEGORIES[@]}" --folds 5)
+  local flags=("$DATA/yelp_categories.parquet" "${CATEGORIES[@]}" --folds 5)
   compare table_iii_random "${flags[@]}" --models numeric_embedding --paper
   compare table_iii_grouped "${flags[@]}" --models numeric_embedding --paper --group business_id
 }

@@ -2,16 +2,14 @@
 
 import ctypes
 import platform
-from functools import cache
 
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # glibc's numbers for these options
 _MEGABYTE = 1 << 20
 
 
-@cache
 def reuse_freed_memory() -> None:
     """Each step frees tens of megabytes, which glibc returns to the system and the next step must
-    fault in again. This changes the whole process, so it is done once and only before real work."""
+    fault in again. This changes the whole process, so it is done only before real work."""
     if platform.libc_ver()[0] != "glibc":
         return
     set_option = ctypes.CDLL(None).mallopt

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from keras_sam.errors import KerasSamError
 from keras_sam.layers import Preprocessor
+from keras_sam.memory import reuse_freed_memory
 from keras_sam.tables import read_features
 
 _BATCHES_SORTED_TOGETHER = 8
@@ -66,10 +67,15 @@ def make_dataset(
 
 
 def from_batches(batches: Callable[[], Iterator[Any]], signature: Any) -> tf.data.Dataset:
+    def generate() -> Iterator[Any]:
+        # No sooner: on Python 3.11, TensorFlow resets the allocator as it starts a generator.
+        reuse_freed_memory()
+        yield from batches()
+
     # There is nothing to tune, and closing an iterator waits seconds for the tuner to wake.
     options = tf.data.Options()
     options.autotune.enabled = False
-    dataset = tf.data.Dataset.from_generator(batches, output_signature=signature)
+    dataset = tf.data.Dataset.from_generator(generate, output_signature=signature)
     return dataset.prefetch(4).with_options(options)
 
 
