@@ -43,12 +43,12 @@ END
 
 table3_yelp() {
   compare table3_yelp "$DATA/yelp_stars.parquet" "${YELP[@]}" --split split \
-    --models $FIVE --epochs 3
+    --models $FIVE --epochs 2
 }
 
 table3_amazon() {
   compare table3_amazon "$DATA/amazon_stars.parquet" "${AMAZON[@]}" --split split \
-    --models $FIVE --epochs 3
+    --models $FIVE --epochs 2
 }
 
 table4() {
