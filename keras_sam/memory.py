@@ -1,17 +1,22 @@
-"""Keeping the C allocator from handing memory back between training steps."""
+"""When the C allocator hands memory back to the system. Only glibc's is steered."""
 
 import ctypes
 import platform
 
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # glibc's numbers for these options
 _MEGABYTE = 1 << 20
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def reuse_freed_memory() -> None:
     """Each step frees tens of megabytes, which glibc returns to the system and the next step must
     fault in again. This changes the whole process, so it is done only before real work."""
-    if platform.libc_ver()[0] != "glibc":
-        return
-    set_option = ctypes.CDLL(None).mallopt
-    for option, megabytes in ((_MMAP_THRESHOLD, 32), (_TRIM_THRESHOLD, 256), (_TOP_PAD, 64)):
-        set_option(option, megabytes * _MEGABYTE)
+    if _GLIBC:
+        for option, megabytes in ((_MMAP_THRESHOLD, 32), (_TRIM_THRESHOLD, 256), (_TOP_PAD, 64)):
+            _GLIBC.mallopt(option, megabytes * _MEGABYTE)
+
+
+def return_freed_memory() -> None:
+    """For the end of a stage, since the next one may have no use for blocks of those sizes."""
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)

@@ -8,7 +8,7 @@ import click
 
 from keras_sam import catalog, settings
 from keras_sam.cli import options
-from keras_sam.cli.startup import start_tensorflow
+from keras_sam.cli.startup import gains_from_onednn, start_tensorflow
 from keras_sam.errors import KerasSamError
 from keras_sam.experiments.plan import make_plan
 from keras_sam.progress import note
@@ -47,7 +47,7 @@ def compare(folds: int | None, as_json: bool, out: Path | None, **flags: Any) ->
 
     splits = make_splits(options.examples(flags), folds, plan.seed, flags["split"] is not None)
     unlabeled = options.unlabeled(flags)
-    start_tensorflow()
+    start_tensorflow(gains_from_onednn(flags, options.chosen_settings(flags)))
     from keras_sam.experiments.running import run_comparison
     from keras_sam.training.pipeline import Recipe
 

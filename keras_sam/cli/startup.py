@@ -2,7 +2,8 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from keras_sam.memory import reuse_freed_memory
 from keras_sam.progress import without_native_output
@@ -13,10 +14,13 @@ if TYPE_CHECKING:
     from keras_sam.models.bundle import Bundle
 
 
-def start_tensorflow() -> None:
+def start_tensorflow(onednn: bool = False) -> None:
     """Set TF_CPP_MIN_LOG_LEVEL yourself to see everything."""
     reuse_freed_memory()
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    if not onednn and "tensorflow" not in sys.modules:
+        # It keeps a compiled kernel for each batch shape: hundreds of megabytes, for no speed.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     if "tensorflow" in sys.modules or "TF_CPP_MIN_LOG_LEVEL" in os.environ:
         return
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
@@ -27,12 +31,17 @@ def start_tensorflow() -> None:
     tf.get_logger().setLevel("ERROR")
 
 
+def gains_from_onednn(flags: Mapping[str, Any], chosen: Mapping[str, Any]) -> bool:
+    """Transformers do, and bfloat16 is slow without it."""
+    return bool(flags["encoder"] or flags["teacher"]) or chosen.get("precision") == "mixed_bfloat16"
+
+
 def open_model(folder: "Path") -> "Bundle":
     """A wrong folder is refused before the wait for TensorFlow."""
     from keras_sam import manifest
 
-    manifest.read(folder)
-    start_tensorflow()
+    training = manifest.read(folder).get("training")
+    start_tensorflow(onednn=isinstance(training, dict) and bool(training.get("encoder")))
     from keras_sam.models.folder import read_folder
 
     return read_folder(folder)

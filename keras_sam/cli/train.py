@@ -8,7 +8,7 @@ import click
 
 from keras_sam import catalog, manifest
 from keras_sam.cli import options
-from keras_sam.cli.startup import start_tensorflow
+from keras_sam.cli.startup import gains_from_onednn, start_tensorflow
 from keras_sam.cluster import worker_name
 from keras_sam.files import atomic_folder
 from keras_sam.outcome import outcome
@@ -34,7 +34,7 @@ def train(out: Path, model: str, overwrite: bool, **flags: Any) -> None:
     writing = atomic_folder(out, overwrite=overwrite, marker=manifest.FILE_NAME)
     with nullcontext() if worker else writing as draft:
         examples, unlabeled = options.examples(flags), options.unlabeled(flags)
-        start_tensorflow()
+        start_tensorflow(gains_from_onednn(flags, chosen))
         from keras_sam.models.folder import write_folder
         from keras_sam.training import pipeline
         from keras_sam.training.checkpoints import Checkpoints

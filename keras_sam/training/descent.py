@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_sam.memory import return_freed_memory
 from keras_sam.optimizers import LazyAdam, LazySGD
 from keras_sam.settings import Settings
 from keras_sam.training.datasets import from_batches, shuffled_batches
@@ -41,6 +42,7 @@ def descend(job: Job, model: keras.Model, stage: str, branch: int | None = None)
     supervisor = Supervisor(job, trainee, stage, steps)
     supervisor.resume()
     drive_steps(trainee)
+    return_freed_memory()
     if not supervisor.state.finished:
         trainee.fit(
             _dataset(job, supervisor.state.epoch),

@@ -3,6 +3,7 @@
 import itertools
 import math
 import time
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -10,6 +11,7 @@ import keras
 import numpy as np
 
 from keras_sam.errors import KerasSamError
+from keras_sam.memory import return_freed_memory
 from keras_sam.metrics.scores import correct, log_loss
 from keras_sam.metrics.thresholds import DEFAULT_THRESHOLD
 from keras_sam.models.inference import Runner
@@ -89,9 +91,10 @@ class Supervisor(keras.callbacks.Callback):
                 f"The loss stopped being finite in epoch {epoch + 1}. Lower learning_rate, or set "
                 "clip_norm."
             )
+        return_freed_memory()  # Room for the copies of the weights below.
         state, latest = self.state, _values(self._weights) if self._snapshots > 1 else None
         if latest:
-            _assign(self._weights, [total / self._snapshots for total in self._sums])
+            _assign(self._weights, (total / self._snapshots for total in self._sums))
         self._sums = []
         loss = float(from_all_workers(self._job.strategy, self._validate(logs))[0])
         state.epoch = epoch + 1
@@ -99,9 +102,11 @@ class Supervisor(keras.callbacks.Callback):
             state.last_gain = state.epoch
         if loss <= state.best_loss:
             state.best_loss, state.best_epoch = loss, state.epoch
-            self._best = _values(self._trainee.weights)
+            self._best.clear()
+            self._best += _values(self._trainee.weights)
         if latest:
             _assign(self._weights, latest)
+            latest.clear()
         if self._job.settings.epochs is None and state.epoch - state.last_gain >= self._patience:
             state.finished = self.model.stop_training = True
         self._record(logs)
@@ -150,6 +155,6 @@ def _values(variables: list[keras.Variable]) -> list[np.ndarray]:
     return [variable.numpy() for variable in variables]
 
 
-def _assign(variables: list[keras.Variable], values: list[np.ndarray]) -> None:
+def _assign(variables: list[keras.Variable], values: Iterable[np.ndarray]) -> None:
     for variable, value in zip(variables, values, strict=True):
         variable.assign(value)

@@ -105,7 +105,9 @@ def test_served_categories_are_spelt_as_the_readers_spell_them(odd):
         for cells in (same, same.values(), CATEGORIES)
     )
     np.testing.assert_array_equal(found, expected)
-    assert len(np.unique(np.vstack([known, found]), axis=0)) == len(CATEGORIES) + 1
+    # Equal rows at different places in a batch may differ in the last bit.
+    matches = np.abs(found[:, None] - known).max(axis=2) < 1e-6
+    assert matches.sum(axis=1).tolist() == [1, 1, 1, 0, 0]
 
 
 @given(cells=st.lists(st.text("015.- \t\n\x1c\x85\u2003", max_size=5), min_size=1))
