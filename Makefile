@@ -33,10 +33,11 @@ benchmark: .venv/installed-demo
 
 .venv/installed-%: setup.cfg
 	test -d .venv || $(PYTHON) -m venv .venv
-	$(MAIN)/python -m pip install --quiet --editable ".[demo,$*]"
+	$(MAIN)/python -m pip install --quiet --no-compile --editable ".[demo,$*]"
 	touch $@
 
 .venv-pretrained/installed: setup.cfg
 	test -d .venv-pretrained || $(PYTHON) -m venv .venv-pretrained
-	$(SECOND)/python -m pip install --quiet --editable ".[pretrained]" pytest pytest-xdist hypothesis
+	$(SECOND)/python -m pip install --quiet --no-compile --editable ".[pretrained]" \
+		pytest pytest-xdist hypothesis
 	touch $@
