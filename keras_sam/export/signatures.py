@@ -13,7 +13,7 @@ from keras_sam.export.names import input_names
 from keras_sam.export.predict import NUMBER
 from keras_sam.export.tracing import bounded
 from keras_sam.models.bundle import Bundle
-from keras_sam.tables.numbers import _WORDS
+from keras_sam.tables.numbers import NUMBER_WORDS
 
 Tensors = dict[str, tf.Tensor]
 DEFAULT, FROM_STRINGS, EMBED, EXPLAIN = "serving_default", "from_strings", "embed", "explain"
@@ -134,8 +134,8 @@ def _read_numbers(columns: Tensors, names: tuple[str, ...]) -> tuple[Tensors, Te
     plain = tf.strings.regex_full_match(cells, NUMBER)
     plain &= tf.strings.length(cells) <= _LONGEST_NUMBER
     values = bounded(tf.strings.to_number(tf.where(plain, cells, "0"), tf.float64))
-    words = tf.equal(tf.expand_dims(tf.strings.lower(cells), 2), list(_WORDS))
-    meanings = tf.reduce_sum(tf.where(words, list(_WORDS.values()), 0.0), axis=2)
+    words = tf.equal(tf.expand_dims(tf.strings.lower(cells), 2), list(NUMBER_WORDS))
+    meanings = tf.reduce_sum(tf.where(words, list(NUMBER_WORDS.values()), 0.0), axis=2)
     is_word = tf.reduce_any(words, axis=2)
     values = tf.where(plain, values, tf.where(is_word, meanings, np.nan))
     unreadable = _joined(tf.constant(names), ~(plain | is_word), ";")

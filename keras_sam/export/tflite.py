@@ -22,7 +22,7 @@ from keras_sam.layers.preprocessor import category_ids
 from keras_sam.models.bundle import Bundle
 from keras_sam.progress import without_native_output
 from keras_sam.tables import Columns
-from keras_sam.tables.numbers import _WORDS
+from keras_sam.tables.numbers import NUMBER_WORDS
 from keras_sam.text import tokenizer
 
 # How far quantising may move a row's probabilities, on average over the rows checked.
@@ -58,7 +58,7 @@ def _write_companions(bundle: Bundle, folder: Path) -> None:
         "text": schema.text,
         "numeric": schema.numeric,
         "categorical": dict(zip(schema.categorical, tables, strict=True)),
-        "number_words": _WORDS,
+        "number_words": NUMBER_WORDS,
         "classes": labels.names,
         "multi_label": labels.multi_label,
         "separator": labels.separator,

@@ -17,7 +17,7 @@ from keras_sam.layers.masking import Shape, register
 from keras_sam.layers.ngrams import NgramCoding
 from keras_sam.settings import Settings
 from keras_sam.tables import Columns, Schema, as_table, feature_chunks, read_features
-from keras_sam.tables.cells import _WHOLE_NUMBER
+from keras_sam.tables.cells import WHOLE_NUMBER
 from keras_sam.text.documents import Documents, Inputs
 
 _SPACES = "[" + "".join(filter(str.isspace, map(chr, range(0x3001)))) + "]+"
@@ -205,7 +205,7 @@ def category_ids(values: Sequence[str]) -> dict[str, int]:
 def _category_spelling(cells: tf.Tensor) -> tf.Tensor:
     """The twin of `tables.cells.category_of`, but for NFC, which core TensorFlow lacks."""
     cells = tf.strings.regex_replace(cells, f"^{_SPACES}|{_SPACES}$", "")
-    return tf.strings.regex_replace(cells, f"^{_WHOLE_NUMBER.pattern}$", r"\1")
+    return tf.strings.regex_replace(cells, f"^{WHOLE_NUMBER.pattern}$", r"\1")
 
 
 def _lookup_table(values: Sequence[str]) -> tf.lookup.StaticHashTable:

@@ -13,7 +13,7 @@ import pandas as pd
 
 SEQUENCES = (list, tuple, set, frozenset, np.ndarray)
 SURROGATE = re.compile("[\ud800-\udfff]")
-_WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
+WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 
 
 def values_of(column: pd.Series) -> list[Any]:
@@ -74,7 +74,7 @@ def trimmed(value: Any) -> str:
 def category_of(value: Any) -> str:
     """One spelling for 5, 5.0 and " 5", which leaves "05" and "1.10" as they are."""
     text = trimmed(value)
-    whole = _WHOLE_NUMBER.fullmatch(text)
+    whole = WHOLE_NUMBER.fullmatch(text)
     return whole[1] if whole else text
 
 

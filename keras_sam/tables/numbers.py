@@ -20,7 +20,12 @@ _MISSING = (
     *("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"),
     *(sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")),
 )
-_WORDS = dict.fromkeys(_MISSING, math.nan) | {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+NUMBER_WORDS = dict.fromkeys(_MISSING, math.nan) | {
+    "true": 1.0,
+    "false": 0.0,
+    "yes": 1.0,
+    "no": 0.0,
+}
 _MARKS = str.maketrans("−–’٫", "--'.")
 _CURRENCY = r"(?:(?:us|r|a|c)?\$|[¢-¥\u20a0-\u20c0]|usd|eur|gbp|chf|jpy|inr|cad|aud|kr\.?|zł)"
 _NUMBER = re.compile(
@@ -50,8 +55,8 @@ def readings(value: Any) -> dict[str, float]:
     if len(text) > _LONGEST:
         return {}
     text = unicodedata.normalize("NFKC", text).translate(_MARKS).lower()
-    if text in _WORDS:
-        return dict.fromkeys(_CONVENTIONS, _WORDS[text])
+    if text in NUMBER_WORDS:
+        return dict.fromkeys(_CONVENTIONS, NUMBER_WORDS[text])
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
     match = _NUMBER.fullmatch(text.removeprefix("'"))

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from keras_sam.text.tokenizer import Encoded, _ranges
+from keras_sam.text.tokenizer import Encoded, index_ranges
 
 Inputs = dict[str, np.ndarray]
 _FLAT = ("ids", "sentence_lengths", "sentence_columns")
@@ -39,7 +39,7 @@ class Documents:
             order = np.argsort(owners, kind="stable")
             columns = np.repeat(np.arange(len(texts)), [len(t.sentence_lengths) for t in texts])
             arrays = {
-                "ids": ids[_ranges(_starts(lengths)[order], lengths[order])],
+                "ids": ids[index_ranges(_starts(lengths)[order], lengths[order])],
                 "sentence_lengths": lengths[order],
                 "sentence_columns": columns[order].astype(np.int32),
             }
@@ -75,7 +75,7 @@ class Documents:
     def inputs(self, rows: np.ndarray) -> Inputs:
         """What a model takes for these rows, padded to the longest among them."""
         counts = self.sentence_counts[rows]
-        sentences = _ranges(self._sentence_starts[rows], counts)
+        sentences = index_ranges(self._sentence_starts[rows], counts)
         lengths = self._arrays["sentence_lengths"][sentences]
         grid = Encoded(self.token_ids(rows), lengths, counts, self.lost[rows]).grid()
         inputs = {"token_ids": grid}
@@ -97,7 +97,7 @@ class Documents:
             start += size
 
     def token_ids(self, rows: np.ndarray) -> np.ndarray:
-        return self._arrays["ids"][_ranges(self._token_starts[rows], self.token_counts[rows])]
+        return self._arrays["ids"][index_ranges(self._token_starts[rows], self.token_counts[rows])]
 
     def values(self, name: str, rows: np.ndarray) -> np.ndarray:
         """One of the inputs other than text, such as "numeric"."""

@@ -54,9 +54,9 @@ class Encoded(NamedTuple):
         """The ids as `(batch, sentences, words)`, padded on the right with 0."""
         counts, lengths = self.sentence_counts, self.sentence_lengths
         height, width = counts.max(initial=1), lengths.max(initial=1)
-        rows = _ranges(np.arange(len(counts)) * height, counts)
+        rows = index_ranges(np.arange(len(counts)) * height, counts)
         grid = np.zeros((len(counts), height, width), np.int32)
-        grid.reshape(-1)[_ranges(rows * width, lengths)] = self.ids
+        grid.reshape(-1)[index_ranges(rows * width, lengths)] = self.ids
         return grid
 
 
@@ -287,17 +287,17 @@ class Tokenizer:
         read = np.bincount(documents, lengths, len(sizes))
 
         rows = np.minimum(lengths, 1) if self.paper else -(-lengths // self.max_words)
-        skipped = _ranges(np.zeros_like(rows), rows) * self.max_words
+        skipped = index_ranges(np.zeros_like(rows), rows) * self.max_words
         starts, documents = np.repeat(starts, rows) + skipped, np.repeat(documents, rows)
         lengths = np.minimum(np.repeat(lengths, rows) - skipped, self.max_words)
 
         counts = np.bincount(documents, minlength=len(sizes))
-        place = _ranges(np.zeros_like(counts), counts)
+        place = index_ranges(np.zeros_like(counts), counts)
         keep = place < self.max_sentences - self.last_sentences
         keep |= place >= counts[documents] - self.last_sentences
         starts, lengths, counts = starts[keep], lengths[keep], counts.clip(max=self.max_sentences)
         lost = read - np.bincount(documents[keep], lengths, len(sizes))
-        return real[_ranges(starts, lengths)], lengths, counts, lost
+        return real[index_ranges(starts, lengths)], lengths, counts, lost
 
 
 class _Memo(dict[Any, bytes]):
@@ -322,6 +322,6 @@ def _utf8(text: str | bytes) -> bytes:
         return re.sub("[\ud800-\udfff]", "\ufffd", error.object).encode()
 
 
-def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def index_ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Each `arange(start, start + length)`, joined."""
     return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())

@@ -25,6 +25,7 @@ _CAMEL_HUMP = re.compile(
     r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)"
 )
 _NOISE_SCALE = 0.1
+_MOST_NAMED = 8
 _SAME_DIRECTION = 1 - 1e-6
 
 
@@ -136,6 +137,8 @@ def subject_vectors(
         else:
             seeded.append(f'"{name}"')
     if seeded:
+        if len(seeded) > _MOST_NAMED:
+            seeded[_MOST_NAMED:] = [f"and {len(seeded) - _MOST_NAMED} more"]
         warn(
             "These numeric columns get a random direction, because their names have no word "
             f"vector or the same one as another column: {', '.join(seeded)}. Rename or describe "
