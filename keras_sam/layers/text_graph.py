@@ -48,7 +48,7 @@ class GraphTokenizer(tf.Module):
         distinct, which = tf.unique(chunks)
         tokens, ids, kinds, owners = self._tokens(distinct)
         starts, sizes = _spans(owners, tf.size(distinct))
-        stream, chunk_of = index_ranges(tf.gather(starts, which), tf.gather(sizes, which))
+        stream, chunk_of = _ranges(tf.gather(starts, which), tf.gather(sizes, which))
         kept, lengths, counts = self._arrange(
             tf.gather(kinds, stream),
             tf.gather(ids, stream) > 0,
@@ -117,7 +117,7 @@ class GraphTokenizer(tf.Module):
         lengths = tf.concat([starts, [tf.size(real)]], 0)[1:] - starts
 
         rows = tf.minimum(lengths, 1) if self._twin.paper else -(-lengths // max_words)
-        row, sentence = index_ranges(tf.zeros_like(rows), rows)
+        row, sentence = _ranges(tf.zeros_like(rows), rows)
         starts = tf.gather(starts, sentence) + row * max_words
         lengths = tf.minimum(tf.gather(lengths, sentence) - row * max_words, max_words)
         documents = tf.gather(documents, tf.gather(opens, sentence))
@@ -129,7 +129,7 @@ class GraphTokenizer(tf.Module):
             (place < max_sentences - last) | (place >= tf.gather(counts, documents) - last)
         )
         lengths = tf.gather(lengths, keep)
-        kept, _ = index_ranges(tf.gather(starts, keep), lengths)
+        kept, _ = _ranges(tf.gather(starts, keep), lengths)
         return tf.gather(real, kept), lengths, tf.minimum(counts, max_sentences)
 
 
@@ -137,8 +137,8 @@ def grid(ids: tf.Tensor, lengths: tf.Tensor, counts: tf.Tensor) -> tf.Tensor:
     """The twin of `Encoded.grid`."""
     height, width = (tf.maximum(tf.reduce_max(sizes), 1) for sizes in (counts, lengths))
     batch = tf.size(counts)
-    rows, _ = index_ranges(tf.range(batch) * height, counts)
-    cells, _ = index_ranges(rows * width, lengths)
+    rows, _ = _ranges(tf.range(batch) * height, counts)
+    cells, _ = _ranges(rows * width, lengths)
     flat = tf.math.unsorted_segment_sum(ids, cells, batch * height * width)
     return tf.reshape(flat, [batch, height, width])
 
@@ -157,7 +157,7 @@ def _spans(owners: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     return tf.cumsum(sizes, exclusive=True), sizes
 
 
-def index_ranges(starts: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def _ranges(starts: tf.Tensor, lengths: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Each `range(start, start + length)`, joined, and the range that each value belongs to."""
     ends, total = tf.cumsum(lengths), tf.reduce_sum(lengths)
     owners = tf.cumsum(tf.math.unsorted_segment_sum(tf.ones_like(ends), ends, total + 1))[:-1]

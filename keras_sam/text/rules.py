@@ -195,8 +195,8 @@ def _classes() -> dict[str, str]:
         return spelling and not is_unspaced(character)
 
     return {
-        "letter": "a-z" + index_ranges(is_letter) + "\U00010000-\U0001cfff\U0001e000-\U0001efff",
-        "mark": index_ranges(lambda character: unicodedata.category(character)[0] == "M"),
+        "letter": "a-z" + _ranges(is_letter) + "\U00010000-\U0001cfff\U0001e000-\U0001efff",
+        "mark": _ranges(lambda character: unicodedata.category(character)[0] == "M"),
         "katakana": _KATAKANA,
         "clustered": _CLUSTERED,
         "unspaced": unspaced,
@@ -204,7 +204,7 @@ def _classes() -> dict[str, str]:
     }
 
 
-def index_ranges(belongs: Callable[[str], bool]) -> str:
+def _ranges(belongs: Callable[[str], bool]) -> str:
     """The characters of the basic plane past ASCII that belong, as the inside of a `[...]`."""
     ranges = []
     for block in (range(0xC0, 0xD800), range(0xFB00, 0xFDD0)):
