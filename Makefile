@@ -4,7 +4,7 @@ MAIN := .venv/$(BIN)
 # KerasHub needs an older Keras, so the pretrained extra gets an environment of its own. That also
 # tests the layers on both Keras releases, which treat masks differently.
 SECOND := .venv-pretrained/$(BIN)
-SECOND_TESTS := tests/pretrained tests/layers/test_contract.py tests/layers/test_encoders.py
+SECOND_TESTS := tests/pretrained tests/layers/test_contract.py
 PARALLEL := --numprocesses 2 --dist loadfile
 
 .PHONY: demo test test-full lint benchmark
@@ -18,7 +18,7 @@ test: .venv/installed-dev .venv-pretrained/installed
 
 test-full: .venv/installed-dev .venv-pretrained/installed
 	$(MAIN)/python -m pytest $(PARALLEL) -m ""
-	$(SECOND)/python -m pytest $(PARALLEL) -m "" $(SECOND_TESTS)
+	$(SECOND)/python -m pytest $(PARALLEL) -m "" $(SECOND_TESTS) tests/layers/test_encoders.py
 
 lint: .venv/installed-dev
 	$(MAIN)/ruff check .

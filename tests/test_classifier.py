@@ -63,6 +63,7 @@ def test_multi_label_answers_come_in_the_form_of_y():
     assert quick().fit(TRAIN["text"], matrix).predict(rows).tolist() == [[1, 0, 1], [0, 0, 0]]
 
 
+@pytest.mark.full
 def test_auto_copes_with_a_rare_label_and_one_that_is_always_there():
     tags = [[*each, "always"] + ["rare"] * (row == 0) for row, each in enumerate(TRAIN["tags"])]
     classifier = quick(model="auto", text="text", **SMALL | {"epochs": 1}).fit(TRAIN, tags)
@@ -149,6 +150,7 @@ def test_chinese_without_spaces():
     ]
 
 
+@pytest.mark.full
 def test_two_rows_are_enough_to_run():
     classifier = quick(model="auto", **SMALL).fit(["good", "bad"], [True, False])
     assert classifier.predict(["bad", "good"]).tolist() == [False, True]

@@ -146,6 +146,7 @@ def test_warm_up_records_are_tf_servings_own_and_cover_each_signature(odd, kit):
         assert {len(values) for values in outputs.values()} == {len(inputs["class_2"])}
 
 
+@pytest.mark.full
 def test_the_smoke_test_tells_equal_answers_from_others(odd, kit):
     smoke_test = kit("smoke_test")
     for signature, rows, expected in smoke_test.cases(odd[0]):

@@ -120,6 +120,7 @@ def test_tflite_is_refused_with_a_pointer_to_distillation(tuned, tmp_path):
     assert not (tmp_path / "lite").exists()
 
 
+@pytest.mark.full
 def test_frozen_auto_trains_from_the_cache_and_predicts_without_it(preset, tmp_path, monkeypatch):
     hits, look_up = [], StateCache.__call__
 
