@@ -6,6 +6,9 @@ MAIN := .venv/$(BIN)
 SECOND := .venv-pretrained/$(BIN)
 SECOND_TESTS := tests/pretrained tests/layers/test_contract.py
 PARALLEL := --numprocesses 2 --dist loadfile
+# The installs below leave compiling to the first import. Without a cache, every process would
+# spend seconds on compiling TensorFlow again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-full lint benchmark
 

@@ -23,8 +23,14 @@ def time_ours(data: Path, scratch: Path) -> dict[str, float]:
     """Everything through the command, apart from the latency."""
     file, model = data / "yelp_stars.parquet", scratch / "model"
     roles = ["--text", "text", "--label", "stars", "--split", "split"]
-    flags = ["--model", "text_sam_max", "--epochs", 3, "--out", model]
-    training = run_module("keras_sam", "train", file, *roles, *flags)
+    training = run_module(
+        "keras_sam", "train", file, *roles, "--model", "text_sam_max", "--out", model
+    )
+    auto = run_module("keras_sam", "train", file, *roles, "--out", scratch / "auto")
+    print(
+        f"A whole training: `text_sam_max` {training.seconds:.0f} s, `auto` {auto.seconds:.0f} s "
+        f"({auto.seconds / training.seconds:.2f}×, peak {auto.peak_megabytes:,.0f} MB)."
+    )
     epochs = json.loads((model / "model.json").read_text())["training"]["history"]["seconds"]
     rows = pd.read_parquet(file)
 

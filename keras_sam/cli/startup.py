@@ -21,6 +21,8 @@ def start_tensorflow(onednn: bool = False) -> None:
     if not onednn and "tensorflow" not in sys.modules:
         # It keeps a compiled kernel for each batch shape: hundreds of megabytes, for no speed.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+        if _cores() == 2:  # The two LSTM directions fill both; splitting ops too only costs.
+            os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
     if "tensorflow" in sys.modules or "TF_CPP_MIN_LOG_LEVEL" in os.environ:
         return
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
@@ -29,6 +31,10 @@ def start_tensorflow(onednn: bool = False) -> None:
 
         tf.config.list_physical_devices()
     tf.get_logger().setLevel("ERROR")
+
+
+def _cores() -> int | None:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 
 def gains_from_onednn(flags: Mapping[str, Any], chosen: Mapping[str, Any]) -> bool:
