@@ -61,7 +61,8 @@ def torch_network(vocabulary_size: int) -> Network:
     from torch import nn
     from torch.nn.utils import rnn
 
-    embedding = nn.Embedding(vocabulary_size, WIDTH, sparse=True)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    embedding = nn.Embedding(vocabulary_size, WIDTH, sparse=True, device=device)
     parts = nn.ModuleDict(
         {
             "words": nn.LSTM(WIDTH, UNITS, bidirectional=True),
@@ -71,20 +72,20 @@ def torch_network(vocabulary_size: int) -> Network:
             "interaction": nn.Linear(2 * UNITS, 2 * UNITS),
             "head": nn.Linear(2 * UNITS, CLASSES),
         }
-    )
+    ).to(device)
     sparse, dense = (
         torch.optim.SparseAdam(embedding.parameters()),
         torch.optim.Adam(parts.parameters()),
     )
 
     def packed(x: Any, lengths: Any) -> Any:
-        return rnn.pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)
+        return rnn.pack_padded_sequence(x, lengths.cpu(), batch_first=True, enforce_sorted=False)
 
     def padded(like: Any, values: Any, filler: float = 0.0) -> Any:
         return rnn.pad_packed_sequence(like._replace(data=values), True, filler)[0]
 
     def logits(array: np.ndarray) -> Any:
-        grid = torch.from_numpy(array)
+        grid = torch.from_numpy(array).to(device)
         lengths = (grid > 0).sum(2)
         present = lengths[:, : int((lengths > 0).sum(1).max())] > 0
         words = packed(grid[lengths > 0], lengths[lengths > 0])
@@ -98,14 +99,16 @@ def torch_network(vocabulary_size: int) -> Network:
         attention = (keys @ keys.mT + penalty[:, None]).softmax(2)
         return parts["head"]((attention @ sentences + penalty[..., None]).amax(1))
 
-    def step(array: np.ndarray, labels: np.ndarray) -> None:
+    def step(array: np.ndarray, labels: np.ndarray) -> float:
         sparse.zero_grad()
         dense.zero_grad()
-        nn.functional.cross_entropy(logits(array), torch.from_numpy(labels)).backward()
+        loss = nn.functional.cross_entropy(logits(array), torch.from_numpy(labels).to(device))
+        loss.backward()
         sparse.step()
         dense.step()
+        return loss.item()  # waits for a GPU
 
-    return step, torch.inference_mode()(logits)
+    return step, torch.inference_mode()(lambda array: logits(array).cpu())
 
 
 def seconds(work: Callable[[], Any]) -> float:

@@ -4,12 +4,14 @@
 
 DATA_FOLDER holds yelp_stars.parquet and yelp_stars_more.parquet. Each finished run is kept in DIR,
 so the same command continues. The run "pytorch" needs torch, and is left out without it.
+Training uses a GPU if there is one. Prediction is timed on the CPU, each time the table is printed.
 At full size, exits with 1 if a figure misses its target.
 """
 
 import argparse
 import importlib.util
 import json
+import os
 import subprocess
 import sys
 import time
@@ -32,16 +34,19 @@ WARM_UP_STEPS = 3
 
 
 def read_parts(folder: Path, rows: int | None) -> dict[str, pd.DataFrame]:
-    """With `rows` training rows, every other part shrinks in proportion."""
+    """With `rows` training rows, as many are scored, and the other parts shrink in proportion."""
     frame = pd.read_parquet(folder / "yelp_stars.parquet")
     parts = {name: frame[frame["split"] == name] for name in ("train", "valid", "test")}
     parts["unlabeled"] = pd.read_parquet(folder / "yelp_stars_more.parquet", columns=["text"])
     share = min(rows / len(parts["train"]), 1) if rows else 1
-    return {name: part.sample(frac=share, random_state=0) for name, part in parts.items()}
+    sizes = {name: round(len(part) * share) for name, part in parts.items()}
+    sizes["test"] = min(sizes["train"], len(parts["test"]))
+    return {name: part.sample(sizes[name], random_state=0) for name, part in parts.items()}
 
 
 def measure(name: str, parts: dict[str, pd.DataFrame], out: Path) -> dict:
     import keras
+    import tensorflow as tf
 
     import keras_sam
     from keras_sam.tables import as_table, examples_from
@@ -50,7 +55,7 @@ def measure(name: str, parts: dict[str, pd.DataFrame], out: Path) -> dict:
     settings, train, valid, test = dict(RUNS[name]), parts["train"], parts["valid"], parts["test"]
     step_ends: list[float] = []
     clock = keras.callbacks.LambdaCallback(
-        on_train_batch_end=lambda batch, logs: step_ends.append(time.process_time())
+        on_train_batch_end=lambda batch, logs: step_ends.append(time.perf_counter())
     )
     teacher, model, encoder = (settings.pop(key, None) for key in ("teacher", "model", "encoder"))
     recipe = pipeline.Recipe(
@@ -62,37 +67,46 @@ def measure(name: str, parts: dict[str, pd.DataFrame], out: Path) -> dict:
         encoder=encoder,
         teacher=teacher and out / teacher,
     )
-    started = time.process_time()
+    started = time.perf_counter()
     examples = examples_from(
         train, train["stars"], text="text", validation_data=(valid, valid["stars"])
     )
     classifier = keras_sam.DocumentClassifier()
     classifier._fitted = bundle = pipeline.train(examples, recipe)
-    figures = {"training CPU s": time.process_time() - started}
+    figures = {
+        "training s": time.perf_counter() - started,
+        "trained on": "GPU" if tf.config.list_physical_devices("GPU") else "CPU",
+        "epochs": len(bundle.record["history"].get("seconds", ())),
+        "validation": bundle.record["validation"]["score"],
+    }
     classifier.save(out / name, overwrite=True)
-
-    classifier.predict(test[:8])  # Tracing is no part of the rate.
-    started = time.process_time()
     figures["accuracy"] = classifier.score(test, test["stars"])
-    figures["predicted a CPU s"] = len(test) / (time.process_time() - started)
     if name == "encoder":
         used = bundle.record["settings"]
         documents = len(train) - WARM_UP_STEPS * used["batch_size"]
-        figures["trained a CPU s"] = documents / (step_ends[-1] - step_ends[WARM_UP_STEPS - 1])
+        figures["trained a s"] = documents / (step_ends[-1] - step_ends[WARM_UP_STEPS - 1])
         figures["precision"] = used["precision"]
     return figures
 
 
-def measure_pytorch(parts: dict[str, pd.DataFrame], out: Path, precision: str) -> dict:
+def measure_pytorch(parts: dict[str, pd.DataFrame], out: Path) -> dict:
     """In a process of its own, on the same pieces, since two frameworks' threads would clash."""
     import keras_sam
 
+    precision = json.loads((out / "encoder.json").read_bytes())["precision"]
     tokenizer = keras_sam.load(out / "encoder").preprocessor_.vectorizer.tokenizer
     grids = (tokenizer.encode([text]).ids for text in parts["train"]["text"])
     job = {"documents": [ids.tolist() for ids in grids], "precision": precision}
     command = [sys.executable, "-m", "benchmarks.pretrained_pytorch"]
     rate = subprocess.check_output(command, input=json.dumps(job), text=True)
-    return {"trained a CPU s": float(rate), "precision": precision}
+    return {"trained a s": float(rate), "precision": precision}
+
+
+def prediction_rate(model: Path, texts: pd.Series) -> float:
+    command = [sys.executable, "-m", "benchmarks.prediction_rate", str(model)]
+    without_gpu = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    sample = json.dumps(texts.tolist())
+    return float(subprocess.check_output(command, input=sample, text=True, env=without_gpu))
 
 
 def checks(results: dict[str, dict]) -> list[tuple[str, float, float]]:
@@ -101,10 +115,10 @@ def checks(results: dict[str, dict]) -> list[tuple[str, float, float]]:
         return []
     found = [("The encoder's accuracy", teacher["accuracy"], LEAST_ACCURACY)]
     if peer := results.get("pytorch"):
-        ratio = teacher["trained a CPU s"] / peer["trained a CPU s"]
+        ratio = teacher["trained a s"] / peer["trained a s"]
         found.append(("Its training rate over PyTorch's", ratio, LEAST_RATE_RATIO))
     if student := results.get("distilled text_sam_max"):
-        speed_up = student["predicted a CPU s"] / teacher["predicted a CPU s"]
+        speed_up = student["predicted a s"] / teacher["predicted a s"]
         found.append(("The student's prediction rate over its", speed_up, LEAST_SPEED_UP))
         alone = results.get("text_sam_max", teacher)["accuracy"]
         if gap := max(teacher["accuracy"] - alone, 0):
@@ -119,20 +133,22 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--rows", type=int, help="training rows; by default all")
     parser.add_argument("--only", nargs="+", choices=[*RUNS, "pytorch"], metavar="NAME")
+    parser.add_argument("--no-table", action="store_true", help="only train, as on a GPU machine")
     arguments = parser.parse_args()
     parts, out = read_parts(arguments.data, arguments.rows), arguments.out
     out /= f"{len(parts['train'])}-rows"
-    stored = out / "results.json"
-    results = json.loads(stored.read_text("utf-8")) if stored.exists() else {}
-    for name in arguments.only or [*RUNS, "pytorch"]:
-        if name in results or (name == "pytorch" and not importlib.util.find_spec("torch")):
+    files = {name: out / f"{name}.json" for name in [*RUNS, "pytorch"]}
+    for name in arguments.only or files:
+        if files[name].exists() or (name == "pytorch" and not importlib.util.find_spec("torch")):
             continue
-        if name == "pytorch":
-            results[name] = measure_pytorch(parts, out, results["encoder"]["precision"])
-        else:
-            results[name] = measure(name, parts, out)
-        stored.write_text(json.dumps(results, indent=1), "utf-8")
+        figures = measure_pytorch(parts, out) if name == "pytorch" else measure(name, parts, out)
+        files[name].write_text(json.dumps(figures), "utf-8")
+    if arguments.no_table:
+        return
 
+    results = {name: json.loads(file.read_bytes()) for name, file in files.items() if file.exists()}
+    for name in results.keys() & RUNS:
+        results[name]["predicted a s"] = prediction_rate(out / name, parts["test"]["text"])
     print(", ".join(f"{len(part):,} {name}" for name, part in parts.items()), "rows")
     print(pd.DataFrame.from_dict(results, "index").to_string(na_rep="", float_format="%.3f"))
     for title, figure, least in checks(results):

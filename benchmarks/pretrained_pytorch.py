@@ -1,6 +1,6 @@
 """The rate of a plain PyTorch fine-tune of MiniLM's architecture, for `benchmarks.pretrained`.
 
-Reads {"documents": token ids, "precision": ...} as JSON, and prints documents a CPU second.
+Reads {"documents": token ids, "precision": ...} as JSON, and prints documents a second.
 The weights and labels are random, since neither changes the work of a step. Like most plain
 fine-tunes it cuts documents, here to 256 tokens, so it reads less text than keras-sam does.
 """
@@ -15,6 +15,7 @@ from torch import nn
 
 VOCABULARY, WIDTH, LAYERS, HEADS, LONGEST, CLASSES = 30_524, 384, 6, 12, 256, 5
 BATCH_SIZE, TIMED_BATCHES = 32, 10
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 class Classifier(nn.Module):
@@ -40,21 +41,23 @@ def main() -> None:
         nn.utils.rnn.pad_sequence(rows[start : start + BATCH_SIZE], batch_first=True)
         for start in range(0, len(rows), BATCH_SIZE)
     ]
-    model = Classifier()
+    model = Classifier().to(DEVICE)
     optimizer = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
 
-    def step(ids: torch.Tensor) -> None:
-        with torch.autocast("cpu", torch.bfloat16, job["precision"] == "mixed_bfloat16"):
-            loss = nn.functional.cross_entropy(model(ids), torch.randint(CLASSES, (len(ids),)))
+    def step(ids: torch.Tensor) -> float:
+        labels = torch.randint(CLASSES, (len(ids),), device=DEVICE)
+        with torch.autocast(DEVICE, torch.bfloat16, job["precision"] == "mixed_bfloat16"):
+            loss = nn.functional.cross_entropy(model(ids.to(DEVICE)), labels)
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
+        return loss.item()  # waits for a GPU
 
     step(batches[0])
-    started = time.process_time()
+    started = time.perf_counter()
     for ids in batches:
         step(ids)
-    print(len(rows) / (time.process_time() - started))
+    print(len(rows) / (time.perf_counter() - started))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from keras_sam.explain.explanation import Explanation, Explanations, Span
 from keras_sam.explain.probe import INTERACTION, PROBABILITIES, SENTENCE_ATTENTION, WORD_ATTENTION
 from keras_sam.explain.reading import Place, Reading, read
 from keras_sam.models.bundle import Bundle
+from keras_sam.models.inference import full_float32
 from keras_sam.progress import Progress
 from keras_sam.tables import Columns
 
@@ -62,6 +63,7 @@ def explain_rows(
     return [explained[row] for row in range(len(order))]
 
 
+@full_float32()
 def _weigh(bundle: Bundle, inputs: dict[str, np.ndarray], *others: np.ndarray) -> Weights:
     """`Deletion`, traced once for each bundle, on NumPy arrays."""
     if bundle not in _traced:

@@ -5,8 +5,12 @@ from typing import NamedTuple, Self
 
 import tensorflow as tf
 
+from keras_sam.layers.forms import tracing_for_gpu
+
 # Small enough for a CPU's cache, large enough for efficient matrix products.
 _GROUP_TOKENS = 2048
+# A GPU computes padding sooner than it launches another group's kernels.
+_GPU_GROUP_TOKENS = 16_384
 
 
 class Chunks(NamedTuple):
@@ -40,12 +44,13 @@ class Chunks(NamedTuple):
 
         A group holds chunks of nearly one length, so little of the work goes into padding.
         """
+        group_tokens = _GPU_GROUP_TOKENS if tracing_for_gpu() else _GROUP_TOKENS
         starts = tf.cumsum(self.lengths, exclusive=True)
         order = tf.argsort(self.lengths, direction="DESCENDING", stable=True)
 
         def next_group(done: tf.Tensor, places: tf.Tensor, vectors: tf.TensorArray) -> tuple:
             longest = tf.gather(self.lengths, order[done])
-            group = order[done : done + tf.maximum(_GROUP_TOKENS // longest, 1)]
+            group = order[done : done + tf.maximum(group_tokens // longest, 1)]
             lengths = tf.gather(self.lengths, group)
             real = tf.sequence_mask(lengths, longest)
             grid = tf.where(real, tf.gather(starts, group)[:, None] + tf.range(longest), 0)

@@ -30,4 +30,9 @@ def current_form(training: bool | None = False) -> Form:
     if form := _forced.get():
         return form
     # Only training may use cuDNN, so that no export is ever tied to a GPU.
-    return Form.STOCK if training and tf.config.get_visible_devices("GPU") else Form.PACKED
+    return Form.STOCK if training and tracing_for_gpu() else Form.PACKED
+
+
+def tracing_for_gpu() -> bool:
+    """False in an export, which forces a form and is meant for any machine."""
+    return _forced.get() is None and bool(tf.config.get_visible_devices("GPU"))

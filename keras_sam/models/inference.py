@@ -1,6 +1,7 @@
 """Running a model over tokenised rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import keras
@@ -12,6 +13,18 @@ from keras_sam.models.blueprint import EMBEDDING
 from keras_sam.text.documents import Documents
 
 
+@contextmanager
+def full_float32() -> Iterator[None]:
+    """Recent GPUs round a product's inputs to ten bits by default, and then disagree with a CPU."""
+    rounding = tf.config.experimental.tensor_float_32_execution_enabled()
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    try:
+        yield
+    finally:
+        if rounding:
+            tf.config.experimental.enable_tensor_float_32_execution(True)
+
+
 class Runner:
     """Traces `function` once, and runs it on batches of documents of similar length."""
 
@@ -21,6 +34,7 @@ class Runner:
         ).get_concrete_function(preprocessor.output_specs())
         self.width = self._traced.structured_outputs.shape[-1]
 
+    @full_float32()
     def on_batch(self, inputs: Mapping[str, Any]) -> np.ndarray:
         return self._traced({k: tf.convert_to_tensor(v) for k, v in inputs.items()}).numpy()
 

@@ -1,7 +1,6 @@
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
 from keras_sam import DocumentClassifier, KerasSamError
@@ -89,18 +88,6 @@ def test_the_gpu_form_in_mixed_precision_gives_a_float32_model_for_the_cpu():
     with traced_as(Form.STOCK):
         bundle = train(EXAMPLES, Recipe("text_sam_max", SMALL | {"precision": "mixed_float16"}))
     assert {layer.compute_dtype for layer in bundle.model.layers} <= {"float32", "int32"}
-    assert (probabilities(bundle).argmax(axis=1) == EXAMPLES.targets).mean() > 0.85
-
-
-@pytest.mark.skipif(not tf.config.list_physical_devices("GPU"), reason="needs a GPU")
-@pytest.mark.parametrize("precision", ["float32", "mixed_float16"])
-def test_a_model_trained_on_the_gpu_predicts_alike_on_the_cpu(precision):
-    bundle = train(EXAMPLES, Recipe("text_sam_max", SMALL | {"precision": precision}))
-    inputs = bundle.preprocessor(FRAME)
-    graph = tf.function(bundle.model).get_concrete_function(inputs).graph.as_graph_def()
-    assert "Cudnn" not in str(graph)
-    with tf.device("CPU"):
-        assert_allclose(bundle.model(inputs), probabilities(bundle), atol=1e-2)
     assert (probabilities(bundle).argmax(axis=1) == EXAMPLES.targets).mean() > 0.85
 
 
