@@ -18,10 +18,10 @@ def start_tensorflow(onednn: bool = False) -> None:
     """Set TF_CPP_MIN_LOG_LEVEL yourself to see everything."""
     reuse_freed_memory()
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    if not onednn and "tensorflow" not in sys.modules:
-        # It keeps a compiled kernel for each batch shape: hundreds of megabytes, for no speed.
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
-        if _cores() == 2:  # The two LSTM directions fill both; splitting ops too only costs.
+    if "tensorflow" not in sys.modules:
+        # oneDNN keeps a compiled kernel for each batch shape: hundreds of megabytes.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", str(int(onednn)))
+        if not onednn and _cores() == 2:  # The two LSTM directions already fill both.
             os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
     if "tensorflow" in sys.modules or "TF_CPP_MIN_LOG_LEVEL" in os.environ:
         return
