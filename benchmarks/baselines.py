@@ -45,8 +45,8 @@ def keras_network(vocabulary_size: int) -> Network:
     grid = keras.Input((GRID, GRID), dtype="int64")
     lines, present = ops.reshape(grid, (-1, GRID)), ops.max(grid, axis=2) > 0
     states = lstm(layers.Embedding(vocabulary_size, WIDTH)(lines), lines > 0)
-    relevance = layers.Dense(1)(layers.Dense(2 * UNITS, "tanh")(states))[..., 0]
-    pooled = ops.einsum("sw,swd->sd", ops.softmax(relevance + penalty(lines > 0)), states)
+    relevance = layers.Dense(1)(layers.Dense(2 * UNITS, "tanh")(states))
+    pooled = ops.sum(ops.softmax(relevance + penalty(lines > 0)[..., None], 1) * states, axis=1)
     sentences = lstm(ops.reshape(pooled, (-1, GRID, 2 * UNITS)), present)
     keys = layers.Dense(2 * UNITS, "tanh")(sentences)
     attention = ops.softmax(ops.einsum("bid,bkd->bik", keys, keys) + penalty(present)[:, None])
