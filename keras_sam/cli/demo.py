@@ -1,6 +1,7 @@
 """`keras-sam demo`."""
 
 import tempfile
+import warnings
 from pathlib import Path
 
 import click
@@ -53,7 +54,9 @@ def _run(folder: Path, overwrite: bool) -> None:
     baseline = make_pipeline(
         TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True),
         LogisticRegression(C=10, solver="liblinear"),
-    ).fit(train["text"], train["sentiment"])
+    )
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # see setup.cfg
+        baseline.fit(train["text"], train["sentiment"])
     print_table(
         ["Model", f"Accuracy on {len(test):,} held-out reviews"],
         [

@@ -104,6 +104,7 @@ class Logistic:
             warnings.catch_warnings(),
         ):
             warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.simplefilter("ignore", FutureWarning)  # liblinear's end; see setup.cfg
             for index, positive in enumerate(truth.T):
                 if mirrored and index:
                     kernel[:, 1], bias[1] = -kernel[:, 0], -bias[0]
