@@ -7,10 +7,13 @@ import tensorflow as tf
 
 from keras_sam.layers.forms import tracing_for_gpu
 
-# Small enough for a CPU's cache, large enough for efficient matrix products.
-_GROUP_TOKENS = 2048
-# A GPU computes padding sooner than it launches another group's kernels.
-_GPU_GROUP_TOKENS = 16_384
+
+def group_tokens(with_gradient: bool) -> int:
+    """How many tokens to read at once."""
+    if tracing_for_gpu():
+        return 16_384  # A GPU computes padding sooner than it launches another group's kernels.
+    # Small groups stay in a CPU's cache, but each one costs a gradient as large as the weights.
+    return 2048 if with_gradient else 512
 
 
 class Chunks(NamedTuple):
@@ -38,19 +41,18 @@ class Chunks(NamedTuple):
         return cls(tf.gather_nd(token_ids, cells), sizes)
 
     def map(
-        self, read: Callable[[tf.Tensor, tf.Tensor], tf.Tensor], width: int, dtype: str
+        self, read: Callable[[tf.Tensor, tf.Tensor], tf.Tensor], width: int, dtype: str, tokens: int
     ) -> tf.Tensor:
         """A vector for each token, from `read(ids, lengths)` on padded groups of chunks.
 
-        A group holds chunks of nearly one length, so little of the work goes into padding.
+        A group holds about `tokens`, in chunks of nearly one length, so little of it is padding.
         """
-        group_tokens = _GPU_GROUP_TOKENS if tracing_for_gpu() else _GROUP_TOKENS
         starts = tf.cumsum(self.lengths, exclusive=True)
         order = tf.argsort(self.lengths, direction="DESCENDING", stable=True)
 
         def next_group(done: tf.Tensor, places: tf.Tensor, vectors: tf.TensorArray) -> tuple:
             longest = tf.gather(self.lengths, order[done])
-            group = order[done : done + tf.maximum(group_tokens // longest, 1)]
+            group = order[done : done + tf.maximum(tokens // longest, 1)]
             lengths = tf.gather(self.lengths, group)
             real = tf.sequence_mask(lengths, longest)
             grid = tf.where(real, tf.gather(starts, group)[:, None] + tf.range(longest), 0)

@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from keras_sam.errors import KerasSamError
-from keras_sam.layers.chunks import Chunks
+from keras_sam.layers.chunks import Chunks, group_tokens
 from keras_sam.layers.forms import Form, current_form
 from keras_sam.layers.masking import Shape, Tensor, register
 from keras_sam.layers.sentence_encoder import SentenceVectors
@@ -84,7 +84,7 @@ class PretrainedEncoder(SentenceVectors):
         batch, sentences, _ = tf.unstack(tf.shape(token_ids))
         cells = tf.cast(tf.where(token_ids > 0), tf.int32)
         pooled, weights = self.attention.pool_segments(
-            self._recalled(token_ids) if self.recall else self.states(token_ids),
+            self._recalled(token_ids) if self.recall else self.states(token_ids, training),
             cells[:, 0] * sentences + cells[:, 1],
             batch * sentences,
         )
@@ -93,10 +93,11 @@ class PretrainedEncoder(SentenceVectors):
             return pooled, tf.scatter_nd(cells, weights, tf.shape(token_ids))
         return pooled
 
-    def states(self, token_ids: tf.Tensor) -> tf.Tensor:
+    def states(self, token_ids: tf.Tensor, training: bool = False) -> tf.Tensor:
         """The backbone's output at every real token, in reading order."""
         chunks = Chunks.of(token_ids, self.chunk_tokens - MARKERS)
-        return chunks.map(self._read, self.width, self.compute_dtype)
+        tokens = group_tokens(with_gradient=training and not self.frozen)
+        return chunks.map(self._read, self.width, self.compute_dtype, tokens)
 
     def _recalled(self, token_ids: tf.Tensor) -> tf.Tensor:
         known, states = tf.numpy_function(self.recall, [token_ids], [tf.bool, tf.float16])

@@ -17,7 +17,7 @@ from keras_sam.training.job import Job
 
 _WARM_UP = 0.06  # of the steps
 _RATE_TIMES_WIDTH = 0.0384  # 1e-4 for MiniLM, 5e-5 for BERT base
-_MANY_TOKENS = 50_000  # in one batch, whose activations are all held at once
+_MANY_TOKENS = 20_000  # A batch's activations are all held at once: 0.5 MB a token in MiniLM.
 
 
 class _TwoRateAdam(LazyAdam):

@@ -3,7 +3,6 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keras_sam.layers import chunks
 from keras_sam.layers.chunks import Chunks
 
 DOCUMENTS = st.lists(st.lists(st.integers(0, 6), max_size=12), min_size=1, max_size=4)
@@ -33,29 +32,28 @@ def test_chunks_fit_and_hold_whole_sentences_of_one_document(documents, capacity
     assert np.concatenate(alone).tolist() == lengths.tolist()
 
 
-def test_groups_have_little_padding_and_tokens_return_to_their_places(monkeypatch):
-    monkeypatch.setattr(chunks, "_GROUP_TOKENS", 6)
+def test_groups_have_little_padding_and_tokens_return_to_their_places():
     shapes = []
 
     def read(ids, lengths):
         shapes.append(tuple(ids.shape))
         return tf.cast(tf.stack([ids, lengths[:, None] + 0 * ids], axis=2), tf.float32)
 
-    vectors = Chunks(tf.range(1, 15), tf.constant([2, 6, 1, 3, 2])).map(read, 2, "float32").numpy()
+    packed = Chunks(tf.range(1, 15), tf.constant([2, 6, 1, 3, 2]))
+    vectors = packed.map(read, 2, "float32", tokens=6).numpy()
     assert shapes == [(1, 6), (2, 3), (2, 2)]
     assert vectors[:, 0].tolist() == list(range(1, 15))
     assert vectors[:, 1].tolist() == [2] * 2 + [6] * 6 + [1] + [3] * 3 + [2] * 2
 
 
-def test_gradients_reach_each_token_through_the_traced_loop(monkeypatch):
-    monkeypatch.setattr(chunks, "_GROUP_TOKENS", 6)
+def test_gradients_reach_each_token_through_the_traced_loop():
     table = tf.Variable(tf.zeros((15, 1)))
 
     @tf.function(autograph=False)
     def gradient(lengths):
         with tf.GradientTape() as tape:
             packed = Chunks(tf.range(1, 15), lengths)
-            vectors = packed.map(lambda ids, _: tf.gather(table, ids), 1, "float32")
+            vectors = packed.map(lambda ids, _: tf.gather(table, ids), 1, "float32", tokens=6)
             total = tf.reduce_sum(vectors[:, 0] * tf.range(1.0, 15.0))
         return tf.convert_to_tensor(tape.gradient(total, table))
 

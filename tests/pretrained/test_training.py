@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+import warnings
 from dataclasses import replace
 
 import keras
@@ -17,7 +18,7 @@ from keras_sam.cli.train import train
 from keras_sam.layers.pretrained_encoder import PretrainedEncoder
 from keras_sam.models.pretrained import load_pretrained
 from keras_sam.tables import examples_from
-from keras_sam.training import pipeline
+from keras_sam.training import fine_tuning, pipeline
 from keras_sam.training.checkpoints import Checkpoints
 from keras_sam.training.frozen import StateCache
 from keras_sam.training.job import branch_of
@@ -197,3 +198,14 @@ def test_the_real_encoder_knows_words_that_training_never_showed():
         verbose=False,
     )
     assert classifier.fit(seen, seen["liked"]).score(unseen, unseen["liked"]) > 0.9
+
+
+def test_a_batch_that_needs_much_memory_is_announced(preset, monkeypatch):
+    monkeypatch.setattr(fine_tuning, "_MANY_TOKENS", 10)
+    texts, labels = ["It is good.", "It is bad."] * 4, ["good", "bad"] * 4
+    classifier = keras_sam.DocumentClassifier(
+        model="text_han", encoder=preset, epochs=1, **QUICK | {"batch_size": 3}
+    )
+    with warnings.catch_warnings(), pytest.raises(Warning, match="hold 12 tokens"):
+        warnings.filterwarnings("error", "A batch may hold")
+        classifier.fit(texts, labels, validation_data=(["It is late."], ["bad"]))
