@@ -1,6 +1,6 @@
 """Accuracy against cost for a pretrained encoder, its students and the models without it.
 
-    python -m benchmarks.pretrained DATA_FOLDER --out DIR [--rows N] [--only NAMES]
+    python -m benchmarks.pretrained DATA_FOLDER --out DIR [--rows N] [--unlabeled N] [--only NAMES]
 
 DATA_FOLDER holds yelp_stars.parquet and yelp_stars_more.parquet. Each finished run is kept in DIR,
 so the same command continues. The run "pytorch" needs torch, and is left out without it.
@@ -33,7 +33,7 @@ LEAST_ACCURACY, LEAST_RATE_RATIO, LEAST_GAP_CLOSED, LEAST_SPEED_UP = 0.645, 0.5,
 WARM_UP_STEPS = 3
 
 
-def read_parts(folder: Path, rows: int | None) -> dict[str, pd.DataFrame]:
+def read_parts(folder: Path, rows: int | None, unlabeled: int | None) -> dict[str, pd.DataFrame]:
     """With `rows` training rows, as many are scored, and the other parts shrink in proportion."""
     frame = pd.read_parquet(folder / "yelp_stars.parquet")
     parts = {name: frame[frame["split"] == name] for name in ("train", "valid", "test")}
@@ -41,6 +41,7 @@ def read_parts(folder: Path, rows: int | None) -> dict[str, pd.DataFrame]:
     share = min(rows / len(parts["train"]), 1) if rows else 1
     sizes = {name: round(len(part) * share) for name, part in parts.items()}
     sizes["test"] = min(sizes["train"], len(parts["test"]))
+    sizes["unlabeled"] = min(unlabeled or sizes["unlabeled"], len(parts["unlabeled"]))
     return {name: part.sample(sizes[name], random_state=0) for name, part in parts.items()}
 
 
@@ -104,9 +105,10 @@ def measure_pytorch(parts: dict[str, pd.DataFrame], out: Path) -> dict:
 
 def prediction_rate(model: Path, texts: pd.Series) -> float:
     command = [sys.executable, "-m", "benchmarks.prediction_rate", str(model)]
-    without_gpu = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    onednn = int("encoder" in RUNS[model.name])  # as `keras-sam predict` chooses
+    on_cpu = os.environ | {"CUDA_VISIBLE_DEVICES": "", "TF_ENABLE_ONEDNN_OPTS": str(onednn)}
     sample = json.dumps(texts.tolist())
-    return float(subprocess.check_output(command, input=sample, text=True, env=without_gpu))
+    return float(subprocess.check_output(command, input=sample, text=True, env=on_cpu))
 
 
 def checks(results: dict[str, dict]) -> list[tuple[str, float, float]]:
@@ -132,11 +134,12 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--rows", type=int, help="training rows; by default all")
+    parser.add_argument("--unlabeled", type=int, help="unlabeled rows for the students")
     parser.add_argument("--only", nargs="+", choices=[*RUNS, "pytorch"], metavar="NAME")
     parser.add_argument("--no-table", action="store_true", help="only train, as on a GPU machine")
     arguments = parser.parse_args()
-    parts, out = read_parts(arguments.data, arguments.rows), arguments.out
-    out /= f"{len(parts['train'])}-rows"
+    parts = read_parts(arguments.data, arguments.rows, arguments.unlabeled)
+    out = arguments.out / f"{len(parts['train'])}-rows-{len(parts['unlabeled'])}-unlabeled"
     files = {name: out / f"{name}.json" for name in [*RUNS, "pytorch"]}
     for name in arguments.only or files:
         if files[name].exists() or (name == "pytorch" and not importlib.util.find_spec("torch")):
