@@ -20,12 +20,12 @@ from sklearn.multiclass import OneVsRestClassifier
 
 from benchmarks.tasks import VECTORS, Task, load_task
 from keras_sam import DocumentClassifier
-from keras_sam.metrics.calibration import HeldOut, fit_blend
-from keras_sam.metrics.scores import headline_score, indicators, score
-from keras_sam.metrics.thresholds import choose_thresholds
-from keras_sam.models.inference import Runner
+from keras_sam.features.vectors import load_vectors
+from keras_sam.runtime.keras_network import Runner
 from keras_sam.tables import encode_labels, read_features
-from keras_sam.text.vectors import load_vectors
+from keras_sam.tasks.calibration import HeldOut, fit_blend
+from keras_sam.tasks.scores import headline_score, indicators, score
+from keras_sam.tasks.thresholds import choose_thresholds
 from keras_sam.training.job import branch_of
 
 Parts = dict[str, pd.DataFrame]
@@ -46,20 +46,24 @@ def run_auto(task: Task, parts: Parts, **options: Any) -> dict[str, Any]:
     classifier = DocumentClassifier(text=task.text, numeric=task.numeric, verbose=False, **options)
     started = time.perf_counter()
     classifier.fit(train, train["label"], validation_data=(valid, valid["label"]))
-    seconds, bundle = time.perf_counter() - started, classifier._bundle
+    seconds, predictor = time.perf_counter() - started, classifier._predictor
     documents = [
-        bundle.preprocessor.encode(read_features(rows, bundle.preprocessor.schema))
+        predictor.preprocessor.encode(read_features(rows, predictor.preprocessor.schema))
         for rows in (valid, test)
     ]
-    valid_targets, targets = (encode_labels(rows["label"], bundle.labels) for rows in (valid, test))
-    scores = score(targets, bundle.predictions(bundle.runner(documents[1])), bundle.labels.names)
+    valid_targets, targets = (
+        encode_labels(rows["label"], predictor.labels) for rows in (valid, test)
+    )
+    scores = score(
+        targets, predictor.predictions(predictor.runner(documents[1])), predictor.labels.names
+    )
     result = {key: scores[key] for key in ("accuracy", "macro_f1", "micro_f1", "calibration_error")}
-    result |= {"seconds": seconds, "validation": bundle.record["validation"]}
-    result["choices"] = bundle.record["choices"]
+    result |= {"seconds": seconds, "validation": predictor.record["validation"]}
+    result["choices"] = predictor.record["choices"]
 
-    runners = [Runner(branch_of(bundle.model, i), bundle.preprocessor) for i in (0, 1)]
+    runners = [Runner(branch_of(predictor.model, i), predictor.preprocessor) for i in (0, 1)]
     on_valid, on_test = (np.stack([run(each) for run in runners]) for each in documents)
-    truth = indicators(valid_targets, len(bundle.labels.names))
+    truth = indicators(valid_targets, len(predictor.labels.names))
     held_out = HeldOut(truth.astype(float), np.ones(len(truth)), task.multi_label)
     for name, branches in BRANCH_SETS.items():
         scale, bias, _ = fit_blend(list(on_valid[branches]), held_out)

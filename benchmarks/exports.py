@@ -20,13 +20,13 @@ BATCH_ROWS, LATENCY_ROWS = 128, 200
 HEADER = ("Artifact", "Size, MB", "Score, %", "Same label, %", "Latency, ms", "Documents a second")
 
 
-def labelled_rows(bundle, path, split, most):
+def labelled_rows(predictor, path, split, most):
     from keras_sam.tables import encode_labels, open_table, read_features
 
     frame = test_rows(open_table([path]), split)
     frame = frame.sample(min(most, len(frame)), random_state=0)
-    targets = encode_labels(frame[bundle.label_column], bundle.labels)
-    return read_features(frame, bundle.preprocessor.schema), targets
+    targets = encode_labels(frame[predictor.label_column], predictor.labels)
+    return read_features(frame, predictor.preprocessor.schema), targets
 
 
 def test_rows(table, split):
@@ -52,15 +52,15 @@ def measure(predict, columns):
     return np.vstack(parts), np.median(singles), count / sum(seconds)
 
 
-def artifacts(bundle, scratch):
+def artifacts(predictor, scratch):
     """Each export's name, folder and prediction function."""
     from keras_sam.export.names import input_names
     from keras_sam.export.saved_model import write_saved_model
     from keras_sam.export.session import served
     from keras_sam.export.tflite import write_tflite
 
-    names = input_names(bundle.preprocessor.schema.columns)
-    folder = write_saved_model(bundle, scratch / "serving", None, False).path
+    names = input_names(predictor.preprocessor.schema.columns)
+    folder = write_saved_model(predictor, scratch / "serving", None, False).path
     with served(folder) as serve:
         yield (
             "SavedModel",
@@ -68,7 +68,7 @@ def artifacts(bundle, scratch):
             lambda columns: serve("serving_default", {names[c]: v for c, v in columns.items()}),
         )
     for quantize in (None, "float16", "int8"):
-        folder = write_tflite(bundle, scratch / str(quantize), quantize, False).path
+        folder = write_tflite(predictor, scratch / str(quantize), quantize, False).path
         classifier = runpy.run_path(str(folder / "predict.py"))["Classifier"]()
         yield f"TFLite {quantize or 'float32'}", folder, classifier.predict
 
@@ -82,23 +82,23 @@ def main():
         "--rows", type=int, default=5_000, help="Use a sample of at most this many."
     )
     flags = parser.parse_args()
-    bundle = open_model(flags.model)
+    predictor = open_model(flags.model)
     from keras_sam.export.checks import folder_size
-    from keras_sam.metrics.scores import headline_score
+    from keras_sam.tasks.scores import headline_score
 
-    columns, targets = labelled_rows(bundle, flags.data, flags.split, flags.rows)
-    own = bundle.predict([columns]).decisions
+    columns, targets = labelled_rows(predictor, flags.data, flags.split, flags.rows)
+    own = predictor.predict([columns]).decisions
     print(f"{len(targets):,} rows; the model itself scores {headline_score(targets, own):.2%}.\n")
     print("| " + " | ".join(HEADER) + " |\n" + "|---" * len(HEADER) + "|")
     sizes = {}
     with tempfile.TemporaryDirectory() as scratch:
-        for name, folder, predict in artifacts(bundle, Path(scratch)):
+        for name, folder, predict in artifacts(predictor, Path(scratch)):
             sizes[name] = (
                 folder_size(folder),
                 sum(f.stat().st_size for f in folder.glob("*.tflite")),
             )
             probabilities, latency, rate = measure(predict, columns)
-            decisions = bundle.predictions(probabilities).decisions
+            decisions = predictor.predictions(probabilities).decisions
             agreement = (decisions == own).reshape(len(own), -1).all(axis=1).mean()
             print(
                 f"| {name} | {sizes[name][0] / 1e6:.1f} "

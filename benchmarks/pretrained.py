@@ -73,17 +73,17 @@ def measure(name: str, parts: dict[str, pd.DataFrame], out: Path) -> dict:
         train, train["stars"], text="text", validation_data=(valid, valid["stars"])
     )
     classifier = keras_sam.DocumentClassifier()
-    classifier._fitted = bundle = pipeline.train(examples, recipe)
+    classifier._fitted = predictor = pipeline.train(examples, recipe)
     figures = {
         "training s": time.perf_counter() - started,
         "trained on": "GPU" if tf.config.list_physical_devices("GPU") else "CPU",
-        "epochs": len(bundle.record["history"].get("seconds", ())),
-        "validation": bundle.record["validation"]["score"],
+        "epochs": len(predictor.record["history"].get("seconds", ())),
+        "validation": predictor.record["validation"]["score"],
     }
     classifier.save(out / name, overwrite=True)
     figures["accuracy"] = classifier.score(test, test["stars"])
     if name == "encoder":
-        used = bundle.record["settings"]
+        used = predictor.record["settings"]
         documents = len(train) - WARM_UP_STEPS * used["batch_size"]
         figures["trained a s"] = documents / (step_ends[-1] - step_ends[WARM_UP_STEPS - 1])
         figures["precision"] = used["precision"]

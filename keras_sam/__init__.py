@@ -7,8 +7,8 @@ from keras_sam.errors import KerasSamError
 
 if TYPE_CHECKING:
     from keras_sam import export, layers, models, optimizers, sample_data
+    from keras_sam.analysis.comparison import compare
     from keras_sam.classifier import DocumentClassifier, load
-    from keras_sam.experiments import compare
     from keras_sam.training.datasets import make_dataset
 
 __version__ = "0.1.0"
@@ -27,7 +27,7 @@ __all__ = [
 _HOMES = {
     "DocumentClassifier": "classifier",
     "load": "classifier",
-    "compare": "experiments",
+    "compare": "analysis.comparison",
     "make_dataset": "training.datasets",
 }
 

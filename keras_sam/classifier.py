@@ -11,18 +11,19 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
-from keras_sam import catalog, manifest
+from keras_sam import catalog
 from keras_sam import settings as settings_module
 from keras_sam.errors import KerasSamError
 from keras_sam.explain import Explanations, explain
 from keras_sam.files import atomic_folder
 from keras_sam.layers import Preprocessor
-from keras_sam.metrics.scores import Predictions, headline_score
-from keras_sam.models.bundle import Bundle
-from keras_sam.models.folder import read_folder, write_folder
 from keras_sam.outcome import outcome
 from keras_sam.progress import note, verbosity
+from keras_sam.runtime import manifest
+from keras_sam.runtime.folder import read_folder, write_folder
+from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import Columns, as_table, encode_labels, examples_from, feature_chunks
+from keras_sam.tasks.scores import Predictions, headline_score
 from keras_sam.training.pipeline import Recipe, train
 
 _SETTINGS = tuple(settings_module.FIELDS)
@@ -115,7 +116,7 @@ class DocumentClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Any:
         """Each row's label; for multi-label models its labels, in the form that `y` had."""
-        return self._bundle.labels.decode(self._predictions(X).decisions)
+        return self._predictor.labels.decode(self._predictions(X).decisions)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, `(rows, classes)`, in the order of `classes_`."""
@@ -123,12 +124,12 @@ class DocumentClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> np.ndarray:
         """Each document's embedding, `(rows, width)`."""
-        parts = list(self._bundle.embed_chunks(self._chunks(X)))
-        return np.vstack([np.zeros((0, self._bundle.embedding_width), np.float32), *parts])
+        parts = list(self._predictor.embed_chunks(self._chunks(X)))
+        return np.vstack([np.zeros((0, self._predictor.embedding_width), np.float32), *parts])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, or macro-F1 for multi-label models."""
-        labels, decisions = self._bundle.labels, self._predictions(X).decisions
+        labels, decisions = self._predictor.labels, self._predictions(X).decisions
         targets = encode_labels(y, labels)
         if len(targets) != len(decisions):
             raise KerasSamError(f"X has {len(decisions)} rows, but y has {len(targets)}.")
@@ -140,33 +141,33 @@ class DocumentClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         The weights refer to the class `target`, by default each row's most probable one.
         """
         with verbosity(bool(self.verbose)):
-            return explain(self._bundle, self._chunks(X), target)
+            return explain(self._predictor, self._chunks(X), target)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write the model folder, which `keras_sam.load` and the commands open."""
-        bundle = self._bundle
+        predictor = self._predictor
         with atomic_folder(path, overwrite=overwrite, marker=manifest.FILE_NAME) as draft:
-            write_folder(bundle, draft)
+            write_folder(predictor, draft)
 
     @property
     def classes_(self) -> np.ndarray:
-        classes = self._bundle.labels.classes
+        classes = self._predictor.labels.classes
         return np.array(classes, object if isinstance(classes[0], str) else None)
 
     @property
     def preprocessor_(self) -> Preprocessor:
-        return self._bundle.preprocessor
+        return self._predictor.preprocessor
 
     @property
     def model_(self) -> keras.Model:
-        return self._bundle.model
+        return self._predictor.model
 
     @property
     def history_(self) -> dict[str, list[float]]:
-        return self._bundle.record["history"]
+        return self._predictor.record["history"]
 
     @property
-    def _bundle(self) -> Bundle:
+    def _predictor(self) -> Predictor:
         if not self.__sklearn_is_fitted__():
             raise _NotFitted("This DocumentClassifier is not fitted yet. Call fit(X, y) first.")
         return self._fitted
@@ -175,7 +176,7 @@ class DocumentClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         return feature_chunks(as_table(X), self.preprocessor_.schema)
 
     def _predictions(self, X: Any) -> Predictions:
-        return self._bundle.predict(self._chunks(X))
+        return self._predictor.predict(self._chunks(X))
 
     @classmethod
     def _get_param_names(cls) -> list[str]:
@@ -199,11 +200,11 @@ class DocumentClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the files of the model folder, so it lasts as long as those do."""
         state = dict(super().__getstate__())
-        if bundle := state.pop("_fitted", None):
+        if predictor := state.pop("_fitted", None):
             with tempfile.TemporaryDirectory() as folder:
-                write_folder(bundle, Path(folder))
+                write_folder(predictor, Path(folder))
                 state["_files"] = {path.name: path.read_bytes() for path in Path(folder).iterdir()}
-            layers = [bundle.model, *bundle.model._flatten_layers()]
+            layers = [predictor.model, *predictor.model._flatten_layers()]
             own = {type(each) for each in layers if not type(each).__module__.startswith("keras")}
             state["_layers"] = {kind.__name__: kind for kind in own}
         return state
@@ -220,8 +221,8 @@ class DocumentClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
 def load(path: str | Path, *, custom_objects: dict[str, Any] | None = None) -> DocumentClassifier:
     """Open a model folder. `custom_objects` names any layers of your own in it."""
-    bundle = read_folder(path, custom_objects)
-    record, schema = bundle.record, bundle.preprocessor.schema
+    predictor = read_folder(path, custom_objects)
+    record, schema = predictor.record, predictor.preprocessor.schema
     classifier = DocumentClassifier(
         model=record["model"],
         text=list(schema.text),
@@ -232,5 +233,5 @@ def load(path: str | Path, *, custom_objects: dict[str, Any] | None = None) -> D
         teacher=record.get("teacher"),
         **record["chosen_settings"],
     )
-    classifier._fitted = bundle
+    classifier._fitted = predictor
     return classifier

@@ -7,7 +7,7 @@ _RANKS_SHOWN = 20
 
 
 def outcome(record: dict[str, Any]) -> list[str]:
-    """`record` is a bundle's."""
+    """`record` is a predictor's."""
     choices = dict(record["choices"])
     lines = _selection(choices.pop("selection")) if "selection" in choices else []
     lines += [f"Chose {name}: {_spelled(value)}" for name, value in choices.items()]

@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 from keras_sam import catalog, settings
+from keras_sam.analysis.comparison.plan import make_plan
 from keras_sam.cli import options
 from keras_sam.cli.startup import gains_from_onednn, start_tensorflow
 from keras_sam.errors import KerasSamError
-from keras_sam.experiments.plan import make_plan
 from keras_sam.progress import note
 
 
@@ -43,12 +43,12 @@ def compare(folds: int | None, as_json: bool, out: Path | None, **flags: Any) ->
     plan = make_plan(
         names, options.chosen_settings(flags), _sweep(flags["sweep"]), flags["encoder"]
     )
-    from keras_sam.experiments.splitting import make_splits
+    from keras_sam.analysis.comparison.splitting import make_splits
 
     splits = make_splits(options.examples(flags), folds, plan.seed, flags["split"] is not None)
     unlabeled = options.unlabeled(flags)
     start_tensorflow(gains_from_onednn(flags, options.chosen_settings(flags)))
-    from keras_sam.experiments.running import run_comparison
+    from keras_sam.analysis.comparison.running import run_comparison
     from keras_sam.training.pipeline import Recipe
 
     given = {name: flags[name] for name in ("vectors", "encoder", "teacher", "cache_dir")}

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import click
 
-from keras_sam import manifest
 from keras_sam.cli import options
 from keras_sam.cli.printing import print_table
 from keras_sam.cli.startup import start_tensorflow
 from keras_sam.files import check_output
 from keras_sam.progress import note
+from keras_sam.runtime import manifest
 
 _TRAINING_ROWS, _TEST_ROWS = 8_000, 4_000
 _SENTENCES = [

@@ -40,19 +40,19 @@ def evaluate(
             raise KerasSamError(f"--report must end in .html, but is {report}.")
         check_output(report, overwrite=overwrite)
     table = options.table(flags)
-    bundle = open_model(folder)
-    from keras_sam.models.evaluation import evaluate_table
+    predictor = open_model(folder)
+    from keras_sam.analysis.evaluation import evaluate_table
 
-    evaluation = evaluate_table(bundle, table, label, split)
+    evaluation = evaluate_table(predictor, table, label, split)
     if as_json:
         click.echo(json.dumps(evaluation.scores))
     else:
-        _print_scores(evaluation.scores, bundle.labels.multi_label)
+        _print_scores(evaluation.scores, predictor.labels.multi_label)
     if report:
-        from keras_sam.reports.evaluation import evaluation_report
+        from keras_sam.analysis.reports.evaluation import evaluation_report
 
         with atomic_file(report, overwrite=overwrite) as draft:
-            draft.write_text(evaluation_report(bundle, evaluation), "utf-8", "backslashreplace")
+            draft.write_text(evaluation_report(predictor, evaluation), "utf-8", "backslashreplace")
         note(f"Wrote the report to {report}.")
 
 

@@ -35,13 +35,13 @@ def explain(folder: Path, out: Path, target: str | None, overwrite: bool, **flag
         raise KerasSamError(f"--out must end in .html or .json, but is {out}.")
     with atomic_file(out, overwrite=overwrite) as draft:
         table = options.table(flags)
-        bundle = open_model(folder)
+        predictor = open_model(folder)
         from keras_sam.explain import pages
         from keras_sam.explain.explainer import explain_lazily
         from keras_sam.tables import feature_chunks
 
         explained = explain_lazily(
-            bundle, feature_chunks(table, bundle.preprocessor.schema), target
+            predictor, feature_chunks(table, predictor.preprocessor.schema), target
         )
         if (first := next(explained, None)) is None:
             raise KerasSamError(f"{table.name} has no rows to explain.")

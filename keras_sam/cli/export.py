@@ -38,12 +38,12 @@ def export(
         raise KerasSamError("--quantize applies only to --format tflite.")
     if version is not None and kind != "saved_model":
         raise KerasSamError("--version applies only to --format saved_model.")
-    bundle = open_model(folder)
+    predictor = open_model(folder)
     from keras_sam.export.saved_model import write_saved_model
     from keras_sam.export.tflite import write_tflite
 
     note("Exporting, and checking the result.")
     if kind == "tflite":
-        click.echo(write_tflite(bundle, out, quantize, overwrite))
+        click.echo(write_tflite(predictor, out, quantize, overwrite))
     else:
-        click.echo(write_saved_model(bundle, out, version, overwrite))
+        click.echo(write_saved_model(predictor, out, version, overwrite))

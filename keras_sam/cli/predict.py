@@ -49,14 +49,16 @@ def predict(
     from keras_sam.tables import feature_chunks, prediction_frame, write_table
 
     def frames() -> Iterator[Any]:
-        bundle = open_model(folder)
-        chunks = with_progress(feature_chunks(table, bundle.preprocessor.schema), "Predicting")
+        predictor = open_model(folder)
+        chunks = with_progress(feature_chunks(table, predictor.preprocessor.schema), "Predicting")
         kept_chunks = table.chunks(kept_columns) if kept_columns else itertools.repeat(None)
         answered = False
-        for answers, kept in zip(bundle.predict_chunks(chunks), kept_chunks, strict=False):
+        for answers, kept in zip(predictor.predict_chunks(chunks), kept_chunks, strict=False):
             answered = True
             probabilities, decisions, confidence = answers
-            yield prediction_frame(kept, bundle.labels, decisions, confidence, probabilities, top_k)
+            yield prediction_frame(
+                kept, predictor.labels, decisions, confidence, probabilities, top_k
+            )
         if not answered:
             raise KerasSamError(f"{table.name} has no rows to predict.")
 
@@ -75,10 +77,10 @@ def embed(folder: Path, out: Path, overwrite: bool, **flags: Any) -> None:
         raise KerasSamError(f"--out must end in .npy, but is {out}.")
     with atomic_file(out, overwrite=overwrite) as draft:
         table = options.table(flags)
-        bundle = open_model(folder)
+        predictor = open_model(folder)
         from keras_sam.tables import feature_chunks
         from keras_sam.tables.arrays import write_rows
 
-        chunks = with_progress(feature_chunks(table, bundle.preprocessor.schema), "Embedding")
-        rows = write_rows(bundle.embed_chunks(chunks), bundle.embedding_width, draft)
-    click.echo(f"Wrote {rows:,} embeddings of width {bundle.embedding_width} to {out}.")
+        chunks = with_progress(feature_chunks(table, predictor.preprocessor.schema), "Embedding")
+        rows = write_rows(predictor.embed_chunks(chunks), predictor.embedding_width, draft)
+    click.echo(f"Wrote {rows:,} embeddings of width {predictor.embedding_width} to {out}.")

@@ -11,7 +11,7 @@ from keras_sam.progress import without_native_output
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from keras_sam.models.bundle import Bundle
+    from keras_sam.runtime.predictor import Predictor
 
 
 def start_tensorflow(onednn: bool = False) -> None:
@@ -42,12 +42,12 @@ def gains_from_onednn(flags: Mapping[str, Any], chosen: Mapping[str, Any]) -> bo
     return bool(flags["encoder"] or flags["teacher"]) or chosen.get("precision") == "mixed_bfloat16"
 
 
-def open_model(folder: "Path") -> "Bundle":
+def open_model(folder: "Path") -> "Predictor":
     """A wrong folder is refused before the wait for TensorFlow."""
-    from keras_sam import manifest
+    from keras_sam.runtime import manifest
 
     training = manifest.read(folder).get("training")
     start_tensorflow(onednn=isinstance(training, dict) and bool(training.get("encoder")))
-    from keras_sam.models.folder import read_folder
+    from keras_sam.runtime.folder import read_folder
 
     return read_folder(folder)

@@ -6,12 +6,13 @@ from typing import Any
 
 import click
 
-from keras_sam import catalog, manifest
+from keras_sam import catalog
 from keras_sam.cli import options
 from keras_sam.cli.startup import gains_from_onednn, start_tensorflow
 from keras_sam.cluster import worker_name
 from keras_sam.files import atomic_folder
 from keras_sam.outcome import outcome
+from keras_sam.runtime import manifest
 
 
 @click.command()
@@ -35,7 +36,7 @@ def train(out: Path, model: str, overwrite: bool, **flags: Any) -> None:
     with nullcontext() if worker else writing as draft:
         examples, unlabeled = options.examples(flags), options.unlabeled(flags)
         start_tensorflow(gains_from_onednn(flags, chosen))
-        from keras_sam.models.folder import write_folder
+        from keras_sam.runtime.folder import write_folder
         from keras_sam.training import pipeline
         from keras_sam.training.checkpoints import Checkpoints
         from keras_sam.training.distribution import make_strategy
@@ -54,11 +55,11 @@ def train(out: Path, model: str, overwrite: bool, **flags: Any) -> None:
             encoder=flags["encoder"],
             teacher=flags["teacher"],
         )
-        bundle = pipeline.train(examples, recipe)
+        predictor = pipeline.train(examples, recipe)
         if draft:
-            write_folder(bundle, draft)
+            write_folder(predictor, draft)
     checkpoints.remove()
     if not worker:
-        click.echo(f"Saved {model} to {out} after {bundle.record['seconds']:.0f} s.")
-        for line in outcome(bundle.record):
+        click.echo(f"Saved {model} to {out} after {predictor.record['seconds']:.0f} s.")
+        for line in outcome(predictor.record):
             click.echo(line)

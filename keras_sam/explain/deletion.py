@@ -10,7 +10,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from keras_sam.explain.probe import PROBABILITIES, probe
-from keras_sam.models.bundle import Bundle
+from keras_sam.runtime.predictor import Predictor
 
 Tensors = Mapping[str, tf.Tensor]
 
@@ -34,10 +34,10 @@ class Weights(NamedTuple):
 
 
 class Deletion:
-    def __init__(self, bundle: Bundle) -> None:
-        self._model, self._multi_label = bundle.model, bundle.labels.multi_label
+    def __init__(self, predictor: Predictor) -> None:
+        self._model, self._multi_label = predictor.model, predictor.labels.multi_label
         run = tf.function(self._outputs, autograph=False)
-        self._run = run.get_concrete_function(bundle.preprocessor.output_specs())
+        self._run = run.get_concrete_function(predictor.preprocessor.output_specs())
 
     def __call__(self, inputs: Tensors, word_numbers: tf.Tensor, target: tf.Tensor) -> Weights:
         """`word_numbers` is laid out as `token_ids`: each token's word from 0 up, or -1."""

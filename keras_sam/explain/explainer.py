@@ -12,31 +12,33 @@ from keras_sam.explain.deletion import MOST_PROBABLE, Deletion, Weights
 from keras_sam.explain.explanation import Explanation, Explanations, Span
 from keras_sam.explain.probe import INTERACTION, PROBABILITIES, SENTENCE_ATTENTION, WORD_ATTENTION
 from keras_sam.explain.reading import Place, Reading, read
-from keras_sam.models.bundle import Bundle
-from keras_sam.models.inference import full_float32
 from keras_sam.progress import Progress
+from keras_sam.runtime.keras_network import full_float32
+from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import Columns
 
 _ROWS_AT_ONCE = 16
-_traced: WeakKeyDictionary[Bundle, Any] = WeakKeyDictionary()
+_traced: WeakKeyDictionary[Predictor, Any] = WeakKeyDictionary()
 
 
-def explain(bundle: Bundle, chunks: Iterable[Columns], target: Any = None) -> Explanations:
-    return Explanations(explain_lazily(bundle, chunks, target))
+def explain(predictor: Predictor, chunks: Iterable[Columns], target: Any = None) -> Explanations:
+    return Explanations(explain_lazily(predictor, chunks, target))
 
 
-def explain_lazily(bundle: Bundle, chunks: Iterable[Columns], target: Any) -> Iterator[Explanation]:
-    class_id = MOST_PROBABLE if target is None else bundle.labels.index(target)
+def explain_lazily(
+    predictor: Predictor, chunks: Iterable[Columns], target: Any
+) -> Iterator[Explanation]:
+    class_id = MOST_PROBABLE if target is None else predictor.labels.index(target)
     with Progress("Explaining") as progress:
         for columns in chunks:
-            yield from explain_rows(bundle, columns, class_id, progress)
+            yield from explain_rows(predictor, columns, class_id, progress)
 
 
 def explain_rows(
-    bundle: Bundle, columns: Columns, class_ids: np.ndarray | int, progress: Progress
+    predictor: Predictor, columns: Columns, class_ids: np.ndarray | int, progress: Progress
 ) -> list[Explanation]:
     """`class_ids` is the target of each row, or of all."""
-    preprocessor = bundle.preprocessor
+    preprocessor = predictor.preprocessor
     documents = preprocessor.encode(columns)
     targets = np.broadcast_to(class_ids, len(documents)).astype(np.int32)
     order = np.argsort(documents.sentence_counts, kind="stable")
@@ -47,13 +49,15 @@ def explain_rows(
         texts = [{name: columns[name][row] for name in preprocessor.schema.text} for row in rows]
         readings = [read(preprocessor.vectorizer.tokenizer, each) for each in texts]
         grids = np.stack([each.grid(inputs["token_ids"].shape[1:]) for each in readings])
-        batch = _weigh(bundle, inputs, grids, targets[rows])
-        labels = bundle.labels.texts(bundle.predictions(batch.outputs[PROBABILITIES]).decisions)
+        batch = _weigh(predictor, inputs, grids, targets[rows])
+        labels = predictor.labels.texts(
+            predictor.predictions(batch.outputs[PROBABILITIES]).decisions
+        )
         for index, row in enumerate(rows):
             weights = tf.nest.map_structure(lambda each, index=index: each[index], batch)
             explained[row] = Explanation(
                 label=labels[index],
-                **_by_name(bundle, weights),
+                **_by_name(predictor, weights),
                 **_spans(texts[index], readings[index], grids[index], weights),
                 texts=texts[index],
                 values={n: columns[n][row] for n in columns if n not in texts[index]},
@@ -64,14 +68,16 @@ def explain_rows(
 
 
 @full_float32()
-def _weigh(bundle: Bundle, inputs: dict[str, np.ndarray], *others: np.ndarray) -> Weights:
-    """`Deletion`, traced once for each bundle, on NumPy arrays."""
-    if bundle not in _traced:
-        specs = bundle.preprocessor.output_specs()
-        _traced[bundle] = tf.function(Deletion(bundle), autograph=False).get_concrete_function(
+def _weigh(predictor: Predictor, inputs: dict[str, np.ndarray], *others: np.ndarray) -> Weights:
+    """`Deletion`, traced once for each predictor, on NumPy arrays."""
+    if predictor not in _traced:
+        specs = predictor.preprocessor.output_specs()
+        _traced[predictor] = tf.function(
+            Deletion(predictor), autograph=False
+        ).get_concrete_function(
             specs, tf.TensorSpec([None] * 3, tf.int32), tf.TensorSpec([None], tf.int32)
         )
-    weights = _traced[bundle](*tf.nest.map_structure(tf.constant, (inputs, *others)))
+    weights = _traced[predictor](*tf.nest.map_structure(tf.constant, (inputs, *others)))
     return tf.nest.map_structure(_finite, weights)
 
 
@@ -85,8 +91,8 @@ def _finite(tensor: tf.Tensor) -> np.ndarray:
     return np.nan_to_num(values, posinf=0, neginf=0)
 
 
-def _by_name(bundle: Bundle, weights: Weights) -> dict[str, Any]:
-    schema, classes = bundle.preprocessor.schema, bundle.labels.names
+def _by_name(predictor: Predictor, weights: Weights) -> dict[str, Any]:
+    schema, classes = predictor.preprocessor.schema, predictor.labels.names
 
     def named(names: tuple[str, ...], numbers: Any) -> dict[str, float]:
         return dict(zip(names, map(float, numbers), strict=True))

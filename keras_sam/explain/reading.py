@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keras_sam.text.tokenizer import Tokenizer
+from keras_sam.features.tokenizer import Tokenizer
 
 
 class Place(NamedTuple):

@@ -3,15 +3,15 @@
 import tensorflow as tf
 
 from keras_sam.explain.deletion import MOST_PROBABLE, Deletion
-from keras_sam.models.bundle import Bundle
-from keras_sam.text.tokenizer import CONTINUATION
+from keras_sam.features.tokenizer import CONTINUATION
+from keras_sam.runtime.predictor import Predictor
 
 
-def explain_signature(bundle: Bundle, columns: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+def explain_signature(predictor: Predictor, columns: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
     """Each row's words in their normal form, and the weights for its most probable class."""
-    inputs = bundle.preprocessor(columns)
-    vectorizer = bundle.preprocessor.vectorizer
-    cells = [vectorizer.ragged(columns[name])[1] for name in bundle.preprocessor.schema.text]
+    inputs = predictor.preprocessor(columns)
+    vectorizer = predictor.preprocessor.vectorizer
+    cells = [vectorizer.ragged(columns[name])[1] for name in predictor.preprocessor.schema.text]
     tokens = tf.concat(cells, axis=1).to_tensor(shape=tf.shape(inputs["token_ids"]))
     real = opens_word = inputs["token_ids"] > 0
     if vectorizer.tokenizer.wordpiece:
@@ -19,7 +19,7 @@ def explain_signature(bundle: Bundle, columns: dict[str, tf.Tensor]) -> dict[str
         tokens, opens_word = pieces, real & tf.equal(pieces, tokens)
     word_numbers = tf.where(real, _count_through(opens_word) - 1, -1)
 
-    weights = Deletion(bundle)(inputs, word_numbers, tf.constant(MOST_PROBABLE))
+    weights = Deletion(predictor)(inputs, word_numbers, tf.constant(MOST_PROBABLE))
     outputs = {
         "words": _joined(tokens, word_numbers, tf.shape(weights.words)),
         "word_weights": weights.words,

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from keras_sam.errors import KerasSamError
-from keras_sam.models.bundle import Bundle
+from keras_sam.runtime.predictor import Predictor
 
 TOLERANCE = 1e-4
 
@@ -50,7 +50,7 @@ def check_close(what: str, found: np.ndarray, expected: np.ndarray) -> float:
     return difference
 
 
-def check_labels(bundle: Bundle, labels: Sequence[str], probabilities: np.ndarray) -> None:
+def check_labels(predictor: Predictor, labels: Sequence[str], probabilities: np.ndarray) -> None:
     """Labels must follow from the artifact's own probabilities: rounding may settle a tie."""
-    if list(labels) != bundle.labels.texts(bundle.predictions(probabilities).decisions):
+    if list(labels) != predictor.labels.texts(predictor.predictions(probabilities).decisions):
         raise failure("its labels do not follow from its probabilities.")

@@ -1,4 +1,4 @@
-"""From a bundle to a TFLite flatbuffer with builtin ops only."""
+"""From a predictor to a TFLite flatbuffer with builtin ops only."""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -10,14 +10,14 @@ from tensorflow.lite.python.convert_phase import ConverterError
 
 from keras_sam.errors import KerasSamError
 from keras_sam.export.tracing import bounded, tracing
-from keras_sam.layers.forms import Form
-from keras_sam.models.bundle import Bundle
+from keras_sam.layers.graph.forms import Form
 from keras_sam.progress import without_native_output
+from keras_sam.runtime.predictor import Predictor
 
 
-def convert(bundle: Bundle) -> bytes:
+def convert(predictor: Predictor) -> bytes:
     """Scaling and the decision rule are inside, so the model takes raw `numbers`."""
-    specs, scaler = bundle.preprocessor.output_specs(), bundle.preprocessor.learnt.scaler
+    specs, scaler = predictor.preprocessor.output_specs(), predictor.preprocessor.learnt.scaler
     if scaler:
         del specs["numeric_missing"]
         specs["numbers"] = tf.TensorSpec(specs.pop("numeric").shape, tf.float32, "numbers")
@@ -25,15 +25,15 @@ def convert(bundle: Bundle) -> bytes:
     def classify(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
         if scaler:
             inputs |= scaler(bounded(inputs.pop("numbers")))
-        probabilities = tf.cast(bundle.model(inputs), tf.float32)
-        decisions, confidence = bundle.decide(probabilities)
+        probabilities = tf.cast(predictor.model(inputs), tf.float32)
+        decisions, confidence = predictor.decide(probabilities)
         return {"probabilities": probabilities, "decisions": decisions, "confidence": confidence}
 
-    with tracing(bundle.model, Form.PORTABLE):
+    with tracing(predictor.model, Form.PORTABLE):
         try:
             return _flatbuffer(classify, specs)
         except ConverterError as error:
-            layer = _first_obstacle(bundle.model, bundle.preprocessor.output_specs())
+            layer = _first_obstacle(predictor.model, predictor.preprocessor.output_specs())
             raise KerasSamError(
                 f'The layer "{layer.name}" ({type(layer).__name__}) does not convert to TFLite\'s '
                 "builtin ops at a dynamic document length. Replace it (for a recurrent layer, "

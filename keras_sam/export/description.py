@@ -7,7 +7,7 @@ from typing import Any
 from keras_sam import __version__
 from keras_sam.export.names import input_names
 from keras_sam.export.probes import usual_numbers
-from keras_sam.models.bundle import Bundle
+from keras_sam.runtime.predictor import Predictor
 
 _TEXT, _NUMBER, _CATEGORY = (
     "string: raw text",
@@ -16,8 +16,8 @@ _TEXT, _NUMBER, _CATEGORY = (
 )
 
 
-def write_description(bundle: Bundle, signatures: dict[str, Any], folder: Path) -> None:
-    schema = bundle.preprocessor.schema
+def write_description(predictor: Predictor, signatures: dict[str, Any], folder: Path) -> None:
+    schema = predictor.preprocessor.schema
     names = input_names(schema.columns)
     roles = ((schema.text, _TEXT), (schema.numeric, _NUMBER), (schema.categorical, _CATEGORY))
     lines = [
@@ -34,24 +34,24 @@ def write_description(bundle: Bundle, signatures: dict[str, Any], folder: Path) 
             for name, f in signatures.items()
         ),
         "",
-        f"The classes, in order: {_json(bundle.labels.names)}",
+        f"The classes, in order: {_json(predictor.labels.names)}",
         "",
         "To try it on a server, with the model's name in place of NAME:",
         "",
         "    curl -d @request.json http://localhost:8501/v1/models/NAME:predict",
     ]
     (folder / "README.md").write_text("\n".join(lines) + "\n", "utf-8")
-    row = {names[column]: value for column, value in _sample_row(bundle).items()}
+    row = {names[column]: value for column, value in _sample_row(predictor).items()}
     (folder / "request.json").write_text(_json({"instances": [row]}) + "\n", "utf-8")
 
 
-def renamings(bundle: Bundle) -> list[str]:
-    names = input_names(bundle.preprocessor.schema.columns)
+def renamings(predictor: Predictor) -> list[str]:
+    names = input_names(predictor.preprocessor.schema.columns)
     return [f'Send the column {_json(c)} as "{name}".' for c, name in names.items() if c != name]
 
 
-def _sample_row(bundle: Bundle) -> dict[str, Any]:
-    schema, learnt = bundle.preprocessor.schema, bundle.preprocessor.learnt
+def _sample_row(predictor: Predictor) -> dict[str, Any]:
+    schema, learnt = predictor.preprocessor.schema, predictor.preprocessor.learnt
     row: dict[str, Any] = dict.fromkeys(schema.text, "Put the raw text here.")
     if learnt.scaler:
         for index, name in enumerate(schema.numeric):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from keras_sam.features.numeric_scaler import NumericScaler
 from keras_sam.layers import Preprocessor
-from keras_sam.layers.numeric_scaler import NumericScaler
 from keras_sam.tables import Columns, read_features
 
 ORDINARY_ROWS = 24

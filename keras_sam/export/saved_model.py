@@ -24,8 +24,8 @@ from keras_sam.export.signatures import (
 )
 from keras_sam.export.tracing import tracing, without_notices
 from keras_sam.export.versions import existing, new_version
-from keras_sam.layers.forms import Form
-from keras_sam.models.bundle import Bundle
+from keras_sam.layers.graph.forms import Form
+from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import Columns
 
 _NOT_SERVABLE = re.compile("Cudnn|PyFunc|^Xla")
@@ -35,21 +35,23 @@ _EXPLAINED_ROWS = [0, ORDINARY_ROWS, ORDINARY_ROWS + 2]
 
 
 @without_notices()
-def write_saved_model(bundle: Bundle, root: Path, version: int | None, overwrite: bool) -> Report:
-    inputs = {spec.name: spec.dtype for spec in input_specs(bundle).values()}
+def write_saved_model(
+    predictor: Predictor, root: Path, version: int | None, overwrite: bool
+) -> Report:
+    inputs = {spec.name: spec.dtype for spec in input_specs(predictor).values()}
     with new_version(root, inputs, version, overwrite) as (draft, folder):
-        with tracing(bundle.model, Form.PACKED):
-            signatures = trace_signatures(bundle)
+        with tracing(predictor.model, Form.PACKED):
+            signatures = trace_signatures(predictor)
             options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-            tf.saved_model.save(holder(bundle, signatures), str(draft), signatures, options)
-        rows = probe_rows(bundle.preprocessor)
+            tf.saved_model.save(holder(predictor, signatures), str(draft), signatures, options)
+        rows = probe_rows(predictor.preprocessor)
         requests = {name: _request(rows, name) for name in signatures}
         extras = draft / "assets.extra"
         extras.mkdir()
         warmup.write_warmup(extras / warmup.FILE_NAME, _warmup_requests(requests))
-        write_description(bundle, signatures, extras)
-        difference = _check(bundle, draft, rows, requests)
-    remarks = renamings(bundle)
+        write_description(predictor, signatures, extras)
+        difference = _check(predictor, draft, rows, requests)
+    remarks = renamings(predictor)
     if (highest := max(existing(root))) > int(folder.name):
         remarks.append(f"A server that follows the latest version will stay on {highest}.")
     return Report(folder, len(next(iter(rows.values()))), difference, remarks)
@@ -72,7 +74,7 @@ def _warmup_requests(requests: dict[str, Columns]) -> Iterable[tuple[str, Column
             yield signature, {name: values[:size] for name, values in inputs.items()}
 
 
-def _check(bundle: Bundle, draft: Path, rows: Columns, requests: dict[str, Columns]) -> float:
+def _check(predictor: Predictor, draft: Path, rows: Columns, requests: dict[str, Columns]) -> float:
     if foreign := sorted(filter(_NOT_SERVABLE.search, op_names(draft))):
         raise failure(
             f"stock TF Serving on a CPU cannot run {', '.join(foreign)}. Write the layer that "
@@ -80,13 +82,13 @@ def _check(bundle: Bundle, draft: Path, rows: Columns, requests: dict[str, Colum
         )
     with served(draft) as serve:
         answers = {name: serve(name, inputs) for name, inputs in requests.items()}
-    expected, differences = bundle.predict([rows]).probabilities, []
+    expected, differences = predictor.predict([rows]).probabilities, []
     for name in (DEFAULT, FROM_STRINGS):
         probabilities = answers[name]["probabilities"]
         differences.append(check_close(f"the probabilities of {name}", probabilities, expected))
-        check_labels(bundle, [label.decode() for label in answers[name]["label"]], probabilities)
+        check_labels(predictor, [label.decode() for label in answers[name]["label"]], probabilities)
     if EMBED in answers:
-        check_close("the embeddings", answers[EMBED]["embedding"], *bundle.embed_chunks([rows]))
+        check_close("the embeddings", answers[EMBED]["embedding"], *predictor.embed_chunks([rows]))
     if EXPLAIN in answers:
         words = answers[EXPLAIN].pop("words")
         finite = all(np.isfinite(weights).all() for weights in answers[EXPLAIN].values())

@@ -12,7 +12,7 @@ from keras_sam.explain.signature import explain_signature
 from keras_sam.export.names import input_names
 from keras_sam.export.predict import NUMBER
 from keras_sam.export.tracing import bounded
-from keras_sam.models.bundle import Bundle
+from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables.numbers import NUMBER_WORDS
 
 Tensors = dict[str, tf.Tensor]
@@ -20,52 +20,52 @@ DEFAULT, FROM_STRINGS, EMBED, EXPLAIN = "serving_default", "from_strings", "embe
 _LONGEST_NUMBER = 31  # Characters. Some builds of TensorFlow parse no more.
 
 
-def input_specs(bundle: Bundle, numbers: tf.DType = tf.float32) -> dict[str, tf.TensorSpec]:
+def input_specs(predictor: Predictor, numbers: tf.DType = tf.float32) -> dict[str, tf.TensorSpec]:
     """Each column's input, which carries the input's name."""
-    schema = bundle.preprocessor.schema
+    schema = predictor.preprocessor.schema
     return {
         column: tf.TensorSpec([None], numbers if column in schema.numeric else tf.string, name)
         for column, name in input_names(schema.columns).items()
     }
 
 
-def trace_signatures(bundle: Bundle) -> dict[str, Any]:
+def trace_signatures(predictor: Predictor) -> dict[str, Any]:
     """Tracing is slow, so the first three signatures share one trace of the model."""
-    numeric = bundle.preprocessor.schema.numeric
-    network = _traced(lambda columns: _network(bundle, columns), input_specs(bundle))
+    numeric = predictor.preprocessor.schema.numeric
+    network = _traced(lambda columns: _network(predictor, columns), input_specs(predictor))
 
     def run(columns: Tensors) -> Tensors:
         return network(*columns.values())
 
     def answer(columns: Tensors) -> Tensors:
-        return _answers(bundle, run(columns)["probabilities"])
+        return _answers(predictor, run(columns)["probabilities"])
 
     def answer_strings(columns: Tensors) -> Tensors:
         numbers, unreadable = _read_numbers(columns, numeric)
         return answer(columns | numbers) | unreadable
 
     signatures = {
-        DEFAULT: _traced(answer, input_specs(bundle)),
-        FROM_STRINGS: _traced(answer_strings, input_specs(bundle, tf.string)),
+        DEFAULT: _traced(answer, input_specs(predictor)),
+        FROM_STRINGS: _traced(answer_strings, input_specs(predictor, tf.string)),
     }
     if "embedding" in network.structured_outputs:
         signatures[EMBED] = _traced(
-            lambda columns: {"embedding": run(columns)["embedding"]}, input_specs(bundle)
+            lambda columns: {"embedding": run(columns)["embedding"]}, input_specs(predictor)
         )
-    if bundle.record or bundle.model.name in catalog.ZOO:
+    if predictor.record or predictor.model.name in catalog.ZOO:
         signatures[EXPLAIN] = _traced(
-            lambda columns: explain_signature(bundle, _clipped(bundle, columns)),
-            input_specs(bundle),
+            lambda columns: explain_signature(predictor, _clipped(predictor, columns)),
+            input_specs(predictor),
         )
     return signatures
 
 
-def holder(bundle: Bundle, signatures: dict[str, Any]) -> tf.Module:
+def holder(predictor: Predictor, signatures: dict[str, Any]) -> tf.Module:
     """The variables and tables that the signatures read, without the Keras objects around them."""
     module = tf.Module()
     variables = {id(each): each for function in signatures.values() for each in function.variables}
     module.weights = list(variables.values())
-    module.tables = list(_resources([bundle.preprocessor, bundle.model], {}))
+    module.tables = list(_resources([predictor.preprocessor, predictor.model], {}))
     return module
 
 
@@ -90,30 +90,32 @@ def _traced(function: Callable[[Tensors], Tensors], specs: dict[str, tf.TensorSp
     return tf.function(signature, autograph=False).get_concrete_function(*specs.values())
 
 
-def _clipped(bundle: Bundle, columns: Tensors) -> Tensors:
-    return columns | {name: bounded(columns[name]) for name in bundle.preprocessor.schema.numeric}
+def _clipped(predictor: Predictor, columns: Tensors) -> Tensors:
+    return columns | {
+        name: bounded(columns[name]) for name in predictor.preprocessor.schema.numeric
+    }
 
 
-def _network(bundle: Bundle, columns: Tensors) -> Tensors:
-    model, inputs = bundle.model, bundle.preprocessor(_clipped(bundle, columns))
-    if bundle.embedding_model is None:
+def _network(predictor: Predictor, columns: Tensors) -> Tensors:
+    model, inputs = predictor.model, predictor.preprocessor(_clipped(predictor, columns))
+    if predictor.embedding_model is None:
         return {"probabilities": tf.cast(model(inputs), tf.float32)}
-    both = keras.Model(model.input, [model.outputs[0], bundle.embedding_model.outputs[0]])
+    both = keras.Model(model.input, [model.outputs[0], predictor.embedding_model.outputs[0]])
     probabilities, embedding = (tf.cast(each, tf.float32) for each in both(inputs))
     return {"probabilities": probabilities, "embedding": embedding}
 
 
-def _answers(bundle: Bundle, probabilities: tf.Tensor) -> Tensors:
-    names = tf.constant(bundle.labels.names)
-    decisions, confidence = bundle.decide(probabilities)
+def _answers(predictor: Predictor, probabilities: tf.Tensor) -> Tensors:
+    names = tf.constant(predictor.labels.names)
+    decisions, confidence = predictor.decide(probabilities)
     answers = {
         "confidence": confidence,
         "probabilities": probabilities,
         "classes": tf.tile(tf.expand_dims(names, 0), [tf.shape(probabilities)[0], 1]),
     }
-    if not bundle.labels.multi_label:
+    if not predictor.labels.multi_label:
         return answers | {"label": tf.gather(names, decisions)}
-    label = _joined(names, decisions, bundle.labels.separator)
+    label = _joined(names, decisions, predictor.labels.separator)
     return answers | {"label": label, "selected": decisions}
 
 

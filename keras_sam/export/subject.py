@@ -1,4 +1,4 @@
-"""What is exported: a fitted classifier's bundle, or one made around a user's own model."""
+"""What is exported: a fitted classifier's predictor, or one made around a user's own model."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,21 +6,21 @@ from typing import Any
 import keras
 import numpy as np
 
+from keras_sam.cells import text_of
 from keras_sam.errors import KerasSamError
 from keras_sam.export.probes import probe_rows
 from keras_sam.export.tracing import without_notices
 from keras_sam.layers import Preprocessor
-from keras_sam.models.bundle import Bundle
+from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import LabelSet
-from keras_sam.tables.cells import text_of
 
 _ROUNDING = 1e-3
 
 
-def bundle_of(model: Any, preprocessor: Any, classes: Any, thresholds: Any) -> Bundle:
+def predictor_of(model: Any, preprocessor: Any, classes: Any, thresholds: Any) -> Predictor:
     if isinstance(model, keras.Model):
         return _around(model, preprocessor, classes, thresholds)
-    if not hasattr(type(model), "_bundle"):
+    if not hasattr(type(model), "_predictor"):
         raise KerasSamError(
             f"Export a DocumentClassifier or a keras.Model, not a {type(model).__name__}. "
             "keras_sam.load(folder) opens a model folder."
@@ -30,11 +30,11 @@ def bundle_of(model: Any, preprocessor: Any, classes: Any, thresholds: Any) -> B
             "A DocumentClassifier has its own preprocessor, classes and thresholds. Leave those "
             "out, or export its model_."
         )
-    return model._bundle
+    return model._predictor
 
 
 @without_notices()
-def _around(model: keras.Model, preprocessor: Any, classes: Any, thresholds: Any) -> Bundle:
+def _around(model: keras.Model, preprocessor: Any, classes: Any, thresholds: Any) -> Predictor:
     if not isinstance(preprocessor, Preprocessor) or classes is None or isinstance(classes, str):
         raise KerasSamError(
             "To export a keras.Model, pass preprocessor= (the adapted Preprocessor that feeds it) "
@@ -49,9 +49,9 @@ def _around(model: keras.Model, preprocessor: Any, classes: Any, thresholds: Any
         thresholds = 0.5
     labels = LabelSet(names, names, multi_label=thresholds is not None)
     cuts = None if thresholds is None else _one_each(thresholds, len(names))
-    bundle = Bundle(preprocessor, model, labels, cuts)
-    _check_probabilities(bundle)
-    return bundle
+    predictor = Predictor(preprocessor, model, labels, cuts)
+    _check_probabilities(predictor)
+    return predictor
 
 
 def _check_shapes(model: keras.Model, preprocessor: Preprocessor, classes: int) -> None:
@@ -89,14 +89,14 @@ def _one_each(thresholds: float | Sequence[float], count: int) -> np.ndarray:
     return values.copy()
 
 
-def _check_probabilities(bundle: Bundle) -> None:
-    outputs = bundle.predict([probe_rows(bundle.preprocessor)]).probabilities
+def _check_probabilities(predictor: Predictor) -> None:
+    outputs = predictor.predict([probe_rows(predictor.preprocessor)]).probabilities
     if not np.all(np.abs(outputs - 0.5) <= 0.5 + _ROUNDING):
         raise KerasSamError(
             "The model's outputs are not all probabilities, on sample rows that include an empty "
             "text. End it with a softmax, or with a sigmoid for several labels."
         )
-    if bundle.thresholds is None and not np.allclose(outputs.sum(axis=1), 1, atol=_ROUNDING):
+    if predictor.thresholds is None and not np.allclose(outputs.sum(axis=1), 1, atol=_ROUNDING):
         raise KerasSamError(
             "The model's outputs do not add up to 1. End it with a softmax, or, if a row may have "
             "several labels, pass thresholds=0.5."

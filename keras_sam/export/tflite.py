@@ -17,13 +17,13 @@ from keras_sam.export.conversion import convert
 from keras_sam.export.packing import pack
 from keras_sam.export.probes import AWKWARD_TEXTS, ORDINARY_ROWS, probe_rows, sample_texts
 from keras_sam.export.tracing import without_notices
+from keras_sam.features import tokenizer
 from keras_sam.files import atomic_folder
 from keras_sam.layers.preprocessor import category_ids
-from keras_sam.models.bundle import Bundle
 from keras_sam.progress import without_native_output
+from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import Columns
 from keras_sam.tables.numbers import NUMBER_WORDS
-from keras_sam.text import tokenizer
 
 # How far quantising may move a row's probabilities, on average over the rows checked.
 _ALLOWED_SHIFT = {"int8": 0.03, "float16": 0.003}
@@ -31,27 +31,29 @@ _SCRIPT, _TEST_VECTORS = "predict.py", "test_vectors.json"
 
 
 @without_notices()
-def write_tflite(bundle: Bundle, folder: Path, quantize: str | None, overwrite: bool) -> Report:
+def write_tflite(
+    predictor: Predictor, folder: Path, quantize: str | None, overwrite: bool
+) -> Report:
     if quantize not in (None, *_ALLOWED_SHIFT):
         raise KerasSamError(f'quantize must be "int8", "float16" or None. Received: {quantize!r}.')
     with atomic_folder(folder, overwrite=overwrite, marker=_TEST_VECTORS) as draft:
-        flatbuffer = convert(bundle)
-        _write_companions(bundle, draft)
-        rows = probe_rows(bundle.preprocessor)
-        expected = bundle.predict([rows]).probabilities
+        flatbuffer = convert(predictor)
+        _write_companions(predictor, draft)
+        rows = probe_rows(predictor.preprocessor)
+        expected = predictor.predict([rows]).probabilities
         # The float model comes first even when quantising: only it can be held to a tight bound.
-        classifier, found = _try_out(bundle, draft, pack(flatbuffer, None), rows)
+        classifier, found = _try_out(predictor, draft, pack(flatbuffer, None), rows)
         difference = check_close("the probabilities", found, expected)
         if quantize:
-            classifier, found = _try_out(bundle, draft, pack(flatbuffer, quantize), rows)
+            classifier, found = _try_out(predictor, draft, pack(flatbuffer, quantize), rows)
             difference = _check_shift(np.abs(found - expected).max(axis=1), quantize)
-        _write_json(draft / _TEST_VECTORS, _test_vectors(bundle, classifier, rows))
+        _write_json(draft / _TEST_VECTORS, _test_vectors(predictor, classifier, rows))
     return Report(folder, len(expected), difference)
 
 
-def _write_companions(bundle: Bundle, folder: Path) -> None:
-    schema, labels = bundle.preprocessor.schema, bundle.labels
-    tables = map(category_ids, bundle.preprocessor.learnt.categories)
+def _write_companions(predictor: Predictor, folder: Path) -> None:
+    schema, labels = predictor.preprocessor.schema, predictor.labels
+    tables = map(category_ids, predictor.preprocessor.learnt.categories)
     about = {
         "format_version": predict.FORMAT_VERSION,
         "keras_sam_version": __version__,
@@ -65,13 +67,15 @@ def _write_companions(bundle: Bundle, folder: Path) -> None:
     }
     _write_json(folder / predict.COLUMNS, about)
     _write_json(
-        folder / predict.TOKENIZER_RULES, bundle.preprocessor.vectorizer.tokenizer.to_config()
+        folder / predict.TOKENIZER_RULES, predictor.preprocessor.vectorizer.tokenizer.to_config()
     )
     shutil.copyfile(tokenizer.__file__, folder / predict.TOKENIZER_CODE)
     shutil.copyfile(predict.__file__, folder / _SCRIPT)
 
 
-def _try_out(bundle: Bundle, draft: Path, model: bytes, rows: Columns) -> tuple[Any, np.ndarray]:
+def _try_out(
+    predictor: Predictor, draft: Path, model: bytes, rows: Columns
+) -> tuple[Any, np.ndarray]:
     """Run the folder's own copy of the script, as its user will."""
     (draft / predict.MODEL).write_bytes(model)
     try:
@@ -80,7 +84,7 @@ def _try_out(bundle: Bundle, draft: Path, model: bytes, rows: Columns) -> tuple[
             answers = classifier.predict(rows)
     except (RuntimeError, ValueError) as error:
         raise failure(f"LiteRT cannot run it ({str(error)[:300]}). Export a SavedModel.") from error
-    check_labels(bundle, answers["label"], answers["probabilities"])
+    check_labels(predictor, answers["label"], answers["probabilities"])
     return classifier, answers["probabilities"]
 
 
@@ -94,9 +98,9 @@ def _check_shift(shifts: np.ndarray, quantize: str) -> float:
     return float(shifts.max())
 
 
-def _test_vectors(bundle: Bundle, classifier: Any, rows: Columns) -> dict[str, Any]:
+def _test_vectors(predictor: Predictor, classifier: Any, rows: Columns) -> dict[str, Any]:
     """For a port to check its tokeniser, and then its whole path, against."""
-    texts = [*AWKWARD_TEXTS, *sample_texts(bundle.preprocessor)[:5]]
+    texts = [*AWKWARD_TEXTS, *sample_texts(predictor.preprocessor)[:5]]
     tokens = []
     for text in texts:
         sentences = classifier.tokenizer.locate(text)

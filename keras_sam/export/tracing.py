@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_sam.layers.forms import Form, traced_as
+from keras_sam.layers.graph.forms import Form, traced_as
 from keras_sam.tables import limits
 
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import tensorflow as tf
 from google.protobuf.message import DecodeError
 
-from keras_sam import manifest
 from keras_sam.errors import KerasSamError
 from keras_sam.export.session import GRAPH_FILE, meta_graph
 from keras_sam.export.signatures import DEFAULT
 from keras_sam.files import atomic_folder
+from keras_sam.runtime import manifest
 
 _LARGEST = 2**63 - 1
 _MOST_RIVALS = 64

@@ -9,17 +9,17 @@ import numpy as np
 import tensorflow as tf
 
 from keras_sam.errors import KerasSamError
-from keras_sam.layers.text_graph import GraphTokenizer, grid
-from keras_sam.layers.text_graph_wordpiece import learn_pieces
-from keras_sam.text.rules import default_rules
-from keras_sam.text.tokenizer import Rules, Tokenizer
-from keras_sam.text.vocabulary import (
+from keras_sam.features.rules import default_rules
+from keras_sam.features.tokenizer import Rules, Tokenizer
+from keras_sam.features.vocabulary import (
     choose_words,
     count_words,
     counts_by_id,
     each_text,
     with_reserved_ids,
 )
+from keras_sam.layers.graph.tokenizer import GraphTokenizer, grid
+from keras_sam.layers.graph.wordpiece import learn_pieces
 
 _LEAST_BYTE_CAP = 1 << 17
 _BYTES_PER_TOKEN = 16

@@ -9,8 +9,8 @@ from keras import ops
 from numpy.typing import ArrayLike
 
 from keras_sam.errors import KerasSamError
+from keras_sam.features import vectors as word_vectors
 from keras_sam.layers.masking import Shape, Tensor, register
-from keras_sam.text import vectors as word_vectors
 
 _COMBINATIONS = ("average", "concatenate")
 

@@ -10,15 +10,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_sam.cells import WHOLE_NUMBER
 from keras_sam.errors import KerasSamError
-from keras_sam.layers.column_survey import ColumnSurvey, Learnt
+from keras_sam.features.column_survey import ColumnSurvey, Learnt
+from keras_sam.features.documents import Documents, Inputs
 from keras_sam.layers.document_vectorizer import DocumentVectorizer
+from keras_sam.layers.graph.ngrams import NgramCoding
 from keras_sam.layers.masking import Shape, register
-from keras_sam.layers.ngrams import NgramCoding
 from keras_sam.settings import Settings
 from keras_sam.tables import Columns, Schema, as_table, feature_chunks, read_features
-from keras_sam.tables.cells import WHOLE_NUMBER
-from keras_sam.text.documents import Documents, Inputs
 
 _SPACES = "[" + "".join(filter(str.isspace, map(chr, range(0x3001)))) + "]+"
 

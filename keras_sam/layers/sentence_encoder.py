@@ -6,10 +6,10 @@ import keras
 import tensorflow as tf
 from keras import ops
 
-from keras_sam.layers.forms import Form, current_form
+from keras_sam.layers.graph.forms import Form, current_form
 from keras_sam.layers.masking import Shape, Tensor, register
+from keras_sam.layers.parts.word_reader import WordReader
 from keras_sam.layers.word_attention import WordAttention
-from keras_sam.layers.word_reader import WordReader
 
 
 class SentenceVectors(keras.layers.Layer):

@@ -3,7 +3,7 @@
 import keras
 
 from keras_sam.layers.masking import Tensor
-from keras_sam.layers.tabular import PiecewiseLinear
+from keras_sam.layers.parts.tabular import PiecewiseLinear
 from keras_sam.models.blueprint import TABULAR_LOGITS, Blueprint, Inputs
 from keras_sam.models.hierarchical import hierarchical_logits, self_interaction
 from keras_sam.models.linear import ngram_logits

@@ -8,14 +8,14 @@ from typing import Any
 import keras
 import numpy as np
 
+from keras_sam.features.vectors import embedding_matrix, subject_vectors
 from keras_sam.layers import NumericProjection, Preprocessor
-from keras_sam.layers.blend import Blend
 from keras_sam.layers.masking import Tensor
-from keras_sam.layers.tabular import CategoryEmbedding, ColumnSelection
-from keras_sam.layers.word_embedding import WordEmbedding
+from keras_sam.layers.parts.blend import Blend
+from keras_sam.layers.parts.tabular import CategoryEmbedding, ColumnSelection
+from keras_sam.layers.parts.word_embedding import WordEmbedding
 from keras_sam.models.pretrained import Pretrained
 from keras_sam.settings import Settings
-from keras_sam.text.vectors import embedding_matrix, subject_vectors
 
 # The names by which fitting, embedding and explaining find their way in a zoo model.
 EMBEDDING = "document_embedding"

@@ -3,11 +3,11 @@
 import keras
 
 from keras_sam.layers import SelfInteractionAttention, SentenceEncoder, WordAttention
-from keras_sam.layers.bi_lstm import BiLSTM
 from keras_sam.layers.masking import Tensor
-from keras_sam.layers.sequence_encoder import SequenceEncoder
-from keras_sam.layers.word_dropout import WordDropout
-from keras_sam.layers.word_reader import WordReader
+from keras_sam.layers.parts.bi_lstm import BiLSTM
+from keras_sam.layers.parts.sequence_encoder import SequenceEncoder
+from keras_sam.layers.parts.word_dropout import WordDropout
+from keras_sam.layers.parts.word_reader import WordReader
 from keras_sam.models.blueprint import Blueprint, Inputs, as_embedding
 
 _SIDE_UNITS = 64

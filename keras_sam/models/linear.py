@@ -4,8 +4,8 @@ import keras
 
 from keras_sam.errors import KerasSamError
 from keras_sam.layers.masking import Tensor
-from keras_sam.layers.mean_vector import MeanWordVector
-from keras_sam.layers.ngram_linear import NgramLinear
+from keras_sam.layers.parts.mean_vector import MeanWordVector
+from keras_sam.layers.parts.ngram_linear import NgramLinear
 from keras_sam.models.blueprint import NGRAM_LOGITS, Blueprint, Inputs, as_embedding
 
 MEAN_WORD_VECTOR = "mean_word_vector"

@@ -13,11 +13,11 @@ import keras
 import numpy as np
 
 from keras_sam.errors import KerasSamError, suggestion
-from keras_sam.layers.pretrained_encoder import MARKERS, PretrainedEncoder, import_keras_hub
+from keras_sam.features.rules import bert_rules
+from keras_sam.features.tokenizer import CONTINUATION, PADDING, UNKNOWN, Rules
+from keras_sam.layers.parts.keras_hub_encoder import MARKERS, PretrainedEncoder, import_keras_hub
 from keras_sam.progress import note
 from keras_sam.settings import Settings
-from keras_sam.text.rules import bert_rules
-from keras_sam.text.tokenizer import CONTINUATION, PADDING, UNKNOWN, Rules
 
 _FAMILIES = ("Bert", "DistilBert", "Electra")
 _EXAMPLE = "hf://sentence-transformers/all-MiniLM-L6-v2"

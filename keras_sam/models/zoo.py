@@ -10,9 +10,9 @@ import keras
 
 from keras_sam import catalog
 from keras_sam.errors import KerasSamError
+from keras_sam.features.vectors import load_vectors
 from keras_sam.layers import Preprocessor
 from keras_sam.models.blueprint import Blueprint
-from keras_sam.text.vectors import load_vectors
 
 
 def names() -> list[str]:

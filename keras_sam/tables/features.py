@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from keras_sam.cells import category_of, text_of
 from keras_sam.tables import limits
-from keras_sam.tables.cells import category_of, text_of
 from keras_sam.tables.numbers import NumberColumn
 from keras_sam.tables.table import Chunk, Table, as_table
 

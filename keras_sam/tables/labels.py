@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from keras_sam.cells import category_of, listed, quoted
 from keras_sam.errors import KerasSamError, suggestion
-from keras_sam.tables.cells import category_of, listed, quoted
 
 
 @dataclass(frozen=True)

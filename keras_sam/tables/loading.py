@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from keras_sam.cells import counted, quoted, text_of
 from keras_sam.errors import KerasSamError, warn
 from keras_sam.progress import Progress
-from keras_sam.tables.cells import counted, quoted, text_of
 from keras_sam.tables.examples import TEST, TRAIN, VALID, Examples
 from keras_sam.tables.features import Schema, feature_chunks
 from keras_sam.tables.keys import group_codes, parts_of, read_times

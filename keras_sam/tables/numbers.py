@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from keras_sam.cells import text_of
 from keras_sam.errors import KerasSamError
-from keras_sam.tables.cells import text_of
 from keras_sam.tables.source import Source
 from keras_sam.tables.table import Chunk, Table
 

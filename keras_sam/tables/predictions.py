@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from keras_sam.cells import listed
 from keras_sam.errors import KerasSamError
-from keras_sam.tables.cells import listed
 from keras_sam.tables.labels import LabelSet
 
 DECIMALS = 6

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from keras_sam.cells import listed, quoted
 from keras_sam.errors import KerasSamError, warn
 from keras_sam.progress import note
-from keras_sam.tables.cells import listed, quoted
 from keras_sam.tables.features import Schema
 from keras_sam.tables.numbers import NotANumberError, NumberColumn, readings
 from keras_sam.tables.source import TEXT_NAMES, folded

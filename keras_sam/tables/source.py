@@ -10,9 +10,9 @@ from typing import Any
 
 import pandas as pd
 
+from keras_sam.cells import quoted
 from keras_sam.errors import KerasSamError, warn
 from keras_sam.tables import limits
-from keras_sam.tables.cells import quoted
 
 # Headers that mark a column as the documents, likeliest first.
 TEXT_NAMES = ("text", "review", "reviewtext", "document", "content", "body", "comment", "sentence")

@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from keras_sam.cells import counted, listed, quoted
 from keras_sam.errors import warn
-from keras_sam.tables.cells import counted, listed, quoted
 from keras_sam.tables.examples import TEST, TRAIN, VALID, Examples
 from keras_sam.tables.features import Columns, text_fingerprints
 

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from keras_sam.cells import listed, quoted, values_of
 from keras_sam.errors import KerasSamError, suggestion
 from keras_sam.tables import limits
-from keras_sam.tables.cells import listed, quoted, values_of
 from keras_sam.tables.source import Source, folded
 
 

@@ -10,10 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from keras_sam.errors import KerasSamError, warn
-from keras_sam.progress import note
-from keras_sam.tables import limits
-from keras_sam.tables.cells import (
+from keras_sam.cells import (
     SEQUENCES,
     category_of,
     counted,
@@ -23,6 +20,9 @@ from keras_sam.tables.cells import (
     trimmed,
     values_of,
 )
+from keras_sam.errors import KerasSamError, warn
+from keras_sam.progress import note
+from keras_sam.tables import limits
 from keras_sam.tables.labels import LabelSet
 
 _ROWS_TO_JUDGE_DISTINCT = 30

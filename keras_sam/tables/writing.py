@@ -17,9 +17,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from keras_sam.cells import json_form, quoted, text_of, values_of
 from keras_sam.errors import KerasSamError
 from keras_sam.files import atomic_file
-from keras_sam.tables.cells import json_form, quoted, text_of, values_of
 from keras_sam.tables.limits import EXCEL_ROWS
 from keras_sam.tables.predictions import DECIMALS, PROBABILITY_COLUMNS
 

@@ -1,1 +1,1 @@
-"""From labelled rows to a fitted bundle."""
+"""From labelled rows to a fitted predictor."""

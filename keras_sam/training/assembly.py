@@ -11,11 +11,11 @@ import numpy as np
 
 from keras_sam import catalog
 from keras_sam.errors import KerasSamError, suggestion
+from keras_sam.features.vectors import load_vectors
 from keras_sam.models.blueprint import Blueprint
 from keras_sam.models.pretrained import load_pretrained
 from keras_sam.settings import Settings
 from keras_sam.tables import Columns, Examples, Schema
-from keras_sam.text.vectors import load_vectors
 from keras_sam.training import preparation
 from keras_sam.training.distillation import Teacher, taught
 from keras_sam.training.fine_tuning import in_quickest_precision

@@ -5,9 +5,9 @@ from dataclasses import replace
 import keras
 import numpy as np
 
-from keras_sam.metrics.calibration import fit_blend
 from keras_sam.models.blueprint import OUTPUT, TABULAR_LOGITS, TEXT_LOGITS
 from keras_sam.progress import verbosity
+from keras_sam.tasks.calibration import fit_blend
 from keras_sam.training.descent import descend
 from keras_sam.training.job import Fit, Job, branch_of
 from keras_sam.training.neural import start_at_base_rates

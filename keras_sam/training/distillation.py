@@ -8,11 +8,11 @@ from typing import Self
 
 import numpy as np
 
-from keras_sam import manifest
 from keras_sam.errors import KerasSamError
 from keras_sam.files import atomic_file
-from keras_sam.models.folder import read_folder
 from keras_sam.progress import note, with_progress
+from keras_sam.runtime import manifest
+from keras_sam.runtime.folder import read_folder
 from keras_sam.tables import Columns, Examples, LabelSet, Schema
 from keras_sam.training.job import Job
 

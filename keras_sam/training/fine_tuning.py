@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_sam.errors import warn
-from keras_sam.layers.pretrained_encoder import PretrainedEncoder
+from keras_sam.layers.parts.keras_hub_encoder import PretrainedEncoder
 from keras_sam.optimizers import LazyAdam
 from keras_sam.settings import Settings
 from keras_sam.training.job import Job

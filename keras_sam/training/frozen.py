@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from keras_sam.errors import KerasSamError
 from keras_sam.files import atomic_file
-from keras_sam.layers.pretrained_encoder import PretrainedEncoder
+from keras_sam.layers.parts.keras_hub_encoder import PretrainedEncoder
 from keras_sam.models.pretrained import Pretrained
 from keras_sam.progress import Progress, note
 from keras_sam.training.job import Job

@@ -8,13 +8,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_sam.metrics.calibration import HeldOut, fit_blend
-from keras_sam.metrics.scores import indicators
+from keras_sam.features.documents import Documents
 from keras_sam.models.blueprint import OUTPUT, Blueprint
-from keras_sam.models.inference import Runner
 from keras_sam.models.zoo import build_seeded
+from keras_sam.runtime.keras_network import Runner
 from keras_sam.settings import Settings
-from keras_sam.text.documents import Documents
+from keras_sam.tasks.calibration import HeldOut, fit_blend
+from keras_sam.tasks.scores import indicators
 from keras_sam.training.checkpoints import Checkpoints
 
 _LEAST_SHARE = 0.02  # of a soft target, to be worth a row in a solver

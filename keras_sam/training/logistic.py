@@ -9,8 +9,8 @@ from scipy import sparse, special
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from keras_sam.metrics.calibration import HeldOut, fit_blend
 from keras_sam.progress import Progress
+from keras_sam.tasks.calibration import HeldOut, fit_blend
 from keras_sam.training.job import Job
 
 _FIRST_C, _C_STEP, _MOST_STEPS = 3.0, 3.0, 3

@@ -4,7 +4,7 @@ import keras
 import numpy as np
 from scipy import sparse
 
-from keras_sam.layers.ngram_linear import NgramLinear
+from keras_sam.layers.parts.ngram_linear import NgramLinear
 from keras_sam.models.blueprint import NGRAM_LOGITS
 from keras_sam.models.linear import CATEGORY_TERM, NUMERIC_TERM
 from keras_sam.training.descent import descend

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from keras_sam.layers.ngram_linear import NgramLinear
-from keras_sam.metrics.calibration import fit_blend, fit_mixing
+from keras_sam.layers.parts.ngram_linear import NgramLinear
 from keras_sam.models.blueprint import NGRAM_LOGITS
+from keras_sam.tasks.calibration import fit_blend, fit_mixing
 from keras_sam.training.job import Job, branch_of
 from keras_sam.training.logistic import Logistic, Solution
 from keras_sam.training.ngram import descend_ngrams, fits_in_memory, tf_idf

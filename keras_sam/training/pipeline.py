@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from keras_sam import catalog
-from keras_sam.metrics.scores import headline, headline_score, indicators
-from keras_sam.metrics.thresholds import choose_thresholds
-from keras_sam.models.bundle import Bundle
+from keras_sam.runtime.predictor import Predictor
 from keras_sam.settings import checked
 from keras_sam.tables import (
     Examples,
 )
+from keras_sam.tasks.scores import headline, headline_score, indicators
+from keras_sam.tasks.thresholds import choose_thresholds
 from keras_sam.training.assembly import prepare
 from keras_sam.training.frozen import forget_states
 from keras_sam.training.job import Fit, Job
@@ -24,7 +24,7 @@ from keras_sam.training.recipe import Recipe, source_name
 from keras_sam.training.selection import select_attributes
 
 
-def train(examples: Examples, recipe: Recipe) -> Bundle:
+def train(examples: Examples, recipe: Recipe) -> Predictor:
     """Learn from the training rows and choose on the validation rows. Test rows are never read."""
     started = time.perf_counter()
     with tempfile.TemporaryDirectory(prefix="keras-sam-") as scratch:
@@ -33,9 +33,9 @@ def train(examples: Examples, recipe: Recipe) -> Bundle:
         fit = pkgutil.resolve_name(f"keras_sam.training.{catalog.entry_for(job.model).fitter}")(job)
         forget_states(fit.model)
 
-    bundle = _bundle(job, fit, examples)
-    bundle.label_column, bundle.fingerprints = examples.label_column, fingerprints
-    bundle.record = {
+    predictor = _predictor(job, fit, examples)
+    predictor.label_column, predictor.fingerprints = examples.label_column, fingerprints
+    predictor.record = {
         "model": catalog.name_of(recipe.model),
         "settings": asdict(job.settings),
         "chosen_settings": checked(recipe.settings),
@@ -44,37 +44,37 @@ def train(examples: Examples, recipe: Recipe) -> Bundle:
         "teacher": source_name(recipe.teacher),
         "history": fit.history,
         "choices": selection | fit.choices,
-        "validation": _validation(job, fit, bundle, examples),
+        "validation": _validation(job, fit, predictor, examples),
         "seconds": time.perf_counter() - started,
     }
-    return bundle
+    return predictor
 
 
-def _bundle(job: Job, fit: Fit, examples: Examples) -> Bundle:
+def _predictor(job: Job, fit: Fit, examples: Examples) -> Predictor:
     thresholds = fit.thresholds
     if examples.labels.multi_label and thresholds is None:
         truth = indicators(job.targets[fit.rows], job.blueprint.num_classes)
         thresholds = choose_thresholds(truth, fit.probabilities)
-    return Bundle(job.blueprint.preprocessor, fit.model, examples.labels, thresholds)
+    return Predictor(job.blueprint.preprocessor, fit.model, examples.labels, thresholds)
 
 
-def _validation(job: Job, fit: Fit, bundle: Bundle, examples: Examples) -> dict[str, Any]:
+def _validation(job: Job, fit: Fit, predictor: Predictor, examples: Examples) -> dict[str, Any]:
     """The headline score on the validation rows, beside the baseline's if there is one."""
     shown = np.isin(fit.rows, job.valid)
     if not shown.any():
         return {}
     metric = headline(examples.labels.multi_label)
 
-    def figure(bundle: Bundle, probabilities: np.ndarray) -> float:
-        decisions = bundle.predictions(probabilities[shown]).decisions
+    def figure(predictor: Predictor, probabilities: np.ndarray) -> float:
+        decisions = predictor.predictions(probabilities[shown]).decisions
         return headline_score(job.targets[fit.rows[shown]], decisions)
 
     result = {
         "metric": metric,
         "rows": int(shown.sum()),
-        "score": figure(bundle, fit.probabilities),
+        "score": figure(predictor, fit.probabilities),
     }
     if fit.baseline is not None:
-        baseline = _bundle(job, replace(fit, probabilities=fit.baseline), examples)
+        baseline = _predictor(job, replace(fit, probabilities=fit.baseline), examples)
         result["ngram"] = figure(baseline, fit.baseline)
     return result

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from keras_sam.errors import warn
+from keras_sam.features.documents import Documents
+from keras_sam.features.vectors import known_words, train_vectors
 from keras_sam.files import atomic_folder
 from keras_sam.layers import DocumentVectorizer, Preprocessor
 from keras_sam.models.pretrained import Pretrained
 from keras_sam.progress import note, with_progress
 from keras_sam.settings import Settings
 from keras_sam.tables import Columns, Examples, Schema, text_fingerprints
-from keras_sam.text.documents import Documents
-from keras_sam.text.vectors import known_words, train_vectors
 
 _WORD2VEC_TOKENS = 15_000_000
 _BATCH_TOKENS, _LEAST_BATCH = 20_000, 4

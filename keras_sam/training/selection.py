@@ -9,12 +9,12 @@ import numpy as np
 from scipy import stats
 from sklearn.preprocessing import normalize
 
-from keras_sam.metrics.calibration import fit_blend
-from keras_sam.metrics.scores import headline, headline_score
-from keras_sam.metrics.thresholds import choose_thresholds
 from keras_sam.models.blueprint import Blueprint
 from keras_sam.models.zoo import build_seeded
 from keras_sam.progress import Progress, note
+from keras_sam.tasks.calibration import fit_blend
+from keras_sam.tasks.scores import headline, headline_score
+from keras_sam.tasks.thresholds import choose_thresholds
 from keras_sam.training.job import Job
 from keras_sam.training.newton import refit_svms
 from keras_sam.training.svm_features import DEFAULT_C, Coordinates, mean_word_vectors

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import keras_sam
 from keras_sam.cli import main
-from keras_sam.models import folder as model_folder
+from keras_sam.runtime import folder as model_folder
 from tests.samples import tickets
 
 FRAME = tickets(300).assign(

@@ -14,7 +14,7 @@ from keras_sam.explain import explain
 from keras_sam.explain.deletion import MOST_TOKENS
 from keras_sam.explain.signature import explain_signature
 from keras_sam.layers import Preprocessor, WordAttention
-from keras_sam.models.bundle import Bundle
+from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import LabelSet, read_features
 from tests.samples import SMALL, fitted, tickets
 
@@ -43,7 +43,7 @@ def rows(*changes):
 def log_odds(classifier, frame, target):
     p = classifier.predict_proba(frame).astype(float)
     own = p[:, list(classifier.classes_).index(target)]
-    multi_label = classifier._bundle.labels.multi_label
+    multi_label = classifier._predictor.labels.multi_label
     return np.log(own) - np.log((1 if multi_label else p.sum(axis=1)) - own)
 
 
@@ -168,7 +168,7 @@ def test_the_signature_agrees_with_python(tokenizer):
     columns = read_features(frame, classifier.preprocessor_.schema)
     specs = {name: tf.TensorSpec([None], tf.constant(v).dtype) for name, v in columns.items()}
     serve = tf.function(
-        lambda raw: explain_signature(classifier._bundle, raw),
+        lambda raw: explain_signature(classifier._predictor, raw),
         input_signature=[specs],
         autograph=False,
     )
@@ -195,8 +195,10 @@ def explain_own(head, text, multi_label=False):
     table = keras.layers.Embedding(len(scores), 2, weights=np.array(scores, float), mask_zero=True)
     model = keras.Model(inputs, head(table(inputs["token_ids"])))
     labels = LabelSet(("a", "b"), ("a", "b"), multi_label)
-    bundle = Bundle(preprocessor, model, labels, np.float32([0.5, 0.5]) if multi_label else None)
-    return explain(bundle, [read_features({"text": [text]}, preprocessor.schema)], "a")[0]
+    predictor = Predictor(
+        preprocessor, model, labels, np.float32([0.5, 0.5]) if multi_label else None
+    )
+    return explain(predictor, [read_features({"text": [text]}, preprocessor.schema)], "a")[0]
 
 
 @pytest.mark.parametrize("activation", ["softmax", "sigmoid"])

@@ -10,7 +10,7 @@ from keras_sam import KerasSamError
 from keras_sam.export import to_saved_model, to_tflite
 from keras_sam.export.session import served
 from keras_sam.layers import NumericProjection, SelfInteractionAttention, SentenceEncoder
-from keras_sam.layers.portable_search import portable_search
+from keras_sam.layers.graph.portable_search import portable_search
 from tests.export.helpers import adapted, feeds, own, questions, script
 
 

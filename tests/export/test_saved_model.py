@@ -13,10 +13,10 @@ from google.protobuf import text_format
 from hypothesis import given
 from hypothesis import strategies as st
 
+from keras_sam.cells import category_of
 from keras_sam.export import to_saved_model
 from keras_sam.export.names import input_names
 from keras_sam.export.session import served
-from keras_sam.tables.cells import category_of
 from tests.export.helpers import adapted, own
 
 KIT = Path(__file__).parents[2] / "export"

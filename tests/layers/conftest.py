@@ -1,6 +1,6 @@
 import pytest
 
-from keras_sam.models.inference import full_float32
+from keras_sam.runtime.keras_network import full_float32
 
 
 @pytest.fixture(autouse=True)

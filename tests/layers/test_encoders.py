@@ -10,9 +10,9 @@ from hypothesis.strategies import integers
 from numpy.testing import assert_allclose
 
 from keras_sam.layers import SentenceEncoder
-from keras_sam.layers.bi_lstm import BiLSTM
-from keras_sam.layers.forms import Form, current_form, traced_as
-from keras_sam.layers.sequence_encoder import SequenceEncoder
+from keras_sam.layers.graph.forms import Form, current_form, traced_as
+from keras_sam.layers.parts.bi_lstm import BiLSTM
+from keras_sam.layers.parts.sequence_encoder import SequenceEncoder
 from tests.layers.reference import one_way_action, randomise
 
 pytestmark = pytest.mark.filterwarnings("error:.*mask")

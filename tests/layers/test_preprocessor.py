@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from keras_sam import KerasSamError, make_dataset
+from keras_sam.features.numeric_scaler import NumericScaler
 from keras_sam.layers import Preprocessor, SelfInteractionAttention, SentenceEncoder
-from keras_sam.layers.ngram_linear import NgramLinear
-from keras_sam.layers.numeric_scaler import NumericScaler
+from keras_sam.layers.parts.ngram_linear import NgramLinear
 from keras_sam.tables import read_features
 from tests.samples import tickets
 

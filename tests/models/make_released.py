@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import keras_sam
-from keras_sam.manifest import FORMAT_VERSION
+from keras_sam.runtime.manifest import FORMAT_VERSION
 from tests.samples import NUMERIC, SMALL, tickets
 
 MODELS = {

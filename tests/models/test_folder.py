@@ -9,7 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import keras_sam
-from keras_sam import KerasSamError, manifest
+from keras_sam import KerasSamError
+from keras_sam.runtime import manifest
 
 RELEASED = Path(__file__).parent / "released"
 

@@ -3,7 +3,7 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keras_sam.layers.chunks import Chunks
+from keras_sam.layers.graph.chunks import Chunks
 
 DOCUMENTS = st.lists(st.lists(st.integers(0, 6), max_size=12), min_size=1, max_size=4)
 

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 import keras_sam
-from keras_sam import KerasSamError, manifest
+from keras_sam import KerasSamError
+from keras_sam.runtime import manifest
 from keras_sam.tables import as_table, examples_from
 from keras_sam.training import distillation
 from keras_sam.training.pipeline import Recipe, prepare
@@ -65,7 +66,7 @@ def test_an_exact_solver_follows_the_teacher_but_is_validated_on_the_labels(teac
     swapped = frame["kind"].map({"fruit": "tool", "tool": "fruit"})
     student = classifier(model, teacher=teacher, teacher_weight=0.9, calibrate=False)
     assert student.fit(frame, swapped).score(frame, frame["kind"]) == 1
-    assert student._bundle.record["validation"]["score"] == 0
+    assert student._predictor.record["validation"]["score"] == 0
 
 
 def test_targets_mix_the_label_with_the_teacher(teacher, tmp_path):

@@ -4,7 +4,7 @@ import pytest
 
 from keras_sam import KerasSamError
 from keras_sam.layers import DocumentVectorizer
-from keras_sam.layers.forms import Form, traced_as
+from keras_sam.layers.graph.forms import Form, traced_as
 from keras_sam.models.pretrained import load_pretrained
 from keras_sam.settings import Settings
 from keras_sam.training.frozen import StateCache

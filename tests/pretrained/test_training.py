@@ -15,7 +15,7 @@ from scipy import special
 
 import keras_sam
 from keras_sam.cli.train import train
-from keras_sam.layers.pretrained_encoder import PretrainedEncoder
+from keras_sam.layers.parts.keras_hub_encoder import PretrainedEncoder
 from keras_sam.models.pretrained import load_pretrained
 from keras_sam.tables import examples_from
 from keras_sam.training import fine_tuning, pipeline

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from keras_sam import DocumentClassifier, KerasSamError
-from keras_sam.layers.forms import Form, traced_as
+from keras_sam.layers.graph.forms import Form, traced_as
 from keras_sam.tables import TEST, TRAIN, VALID, examples_from
 from keras_sam.training import ngram
 from keras_sam.training.checkpoints import Checkpoints
@@ -17,8 +17,8 @@ FRAME = tickets()
 EXAMPLES = examples_from(FRAME, FRAME["team"], text="text", numeric=NUMERIC)
 
 
-def probabilities(bundle):
-    return bundle.predict(EXAMPLES.features()).probabilities
+def probabilities(predictor):
+    return predictor.predict(EXAMPLES.features()).probabilities
 
 
 class Interrupt(keras.callbacks.Callback):
@@ -86,17 +86,17 @@ def test_test_rows_change_nothing():
 
 def test_the_gpu_form_in_mixed_precision_gives_a_float32_model_for_the_cpu():
     with traced_as(Form.STOCK):
-        bundle = train(EXAMPLES, Recipe("text_sam_max", SMALL | {"precision": "mixed_float16"}))
-    assert {layer.compute_dtype for layer in bundle.model.layers} <= {"float32", "int32"}
-    assert (probabilities(bundle).argmax(axis=1) == EXAMPLES.targets).mean() > 0.85
+        predictor = train(EXAMPLES, Recipe("text_sam_max", SMALL | {"precision": "mixed_float16"}))
+    assert {layer.compute_dtype for layer in predictor.model.layers} <= {"float32", "int32"}
+    assert (probabilities(predictor).argmax(axis=1) == EXAMPLES.targets).mean() > 0.85
 
 
 @pytest.mark.parametrize("model", [pytest.param("ngram", marks=pytest.mark.full), "auto"])
 def test_ngrams_too_large_for_the_exact_solver_are_streamed(model, monkeypatch):
     monkeypatch.setattr(ngram, "_MOST_ENTRIES", 0)
-    bundle = train(EXAMPLES, Recipe(model, SMALL | {"epochs": 8}))
-    assert "c" not in bundle.record["choices"]
-    assert (probabilities(bundle).argmax(axis=1) == EXAMPLES.targets).mean() > 0.85
+    predictor = train(EXAMPLES, Recipe(model, SMALL | {"epochs": 8}))
+    assert "c" not in predictor.record["choices"]
+    assert (probabilities(predictor).argmax(axis=1) == EXAMPLES.targets).mean() > 0.85
 
 
 def test_cached_tokens_are_used_again_only_for_the_same_rows_and_splitting(tmp_path, capsys):

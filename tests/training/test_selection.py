@@ -33,9 +33,9 @@ def trained(frame, y, model="numeric_embedding", parts=PARTS, **settings):
     return train(examples, Recipe(model, settings, vectors="none"))
 
 
-def probabilities(bundle, frame):
+def probabilities(predictor, frame):
     columns = {name: frame[name].to_numpy(np.float32) for name in NUMERIC}
-    return bundle.predict([columns | {"text": frame["text"].to_numpy(object)}]).probabilities
+    return predictor.predict([columns | {"text": frame["text"].to_numpy(object)}]).probabilities
 
 
 def test_chi_squared_is_pearsons_summed_over_the_labels():
@@ -76,19 +76,19 @@ def test_a_long_ranking_is_searched_from_coarse_to_fine(attributes, share):
 )
 def test_the_planted_attribute_is_kept_and_the_others_have_no_effect(model):
     frame, y = synthetic(telling_text=False)
-    bundle = trained(frame, y, model)
-    assert bundle.record["choices"]["selection"]["kept"] == ["planted"]
-    before = probabilities(bundle, frame)
+    predictor = trained(frame, y, model)
+    assert predictor.record["choices"]["selection"]["kept"] == ["planted"]
+    before = probabilities(predictor, frame)
     assert np.mean(before.argmax(axis=1) == y) > 0.9
-    np.testing.assert_array_equal(probabilities(bundle, frame.assign(noise_a=9.0)), before)
+    np.testing.assert_array_equal(probabilities(predictor, frame.assign(noise_a=9.0)), before)
 
 
 def test_none_is_kept_when_the_text_says_it_all():
     frame, y = synthetic(telling_text=True)
-    bundle = trained(frame, y)
-    assert bundle.record["choices"]["selection"]["kept"] == []
-    assert bundle.embedding_width == SMALL["embedding_dim"]
-    assert outcome(bundle.record)[0].startswith("Kept 0 of 4 numeric columns")
+    predictor = trained(frame, y)
+    assert predictor.record["choices"]["selection"]["kept"] == []
+    assert predictor.embedding_width == SMALL["embedding_dim"]
+    assert outcome(predictor.record)[0].startswith("Kept 0 of 4 numeric columns")
 
 
 def test_test_rows_change_nothing():
@@ -104,8 +104,8 @@ def test_test_rows_change_nothing():
 
 def test_without_a_holdout_every_column_stays(capsys):
     frame, y = synthetic(telling_text=False)
-    bundle = trained(frame, y, parts=np.full(len(y), TRAIN), validation_fraction=0)
-    assert bundle.embedding_width == 2 * SMALL["embedding_dim"]
+    predictor = trained(frame, y, parts=np.full(len(y), TRAIN), validation_fraction=0)
+    assert predictor.embedding_width == 2 * SMALL["embedding_dim"]
     assert "all of them are kept" in capsys.readouterr().err
 
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from keras_sam.cells import listed
 from keras_sam.errors import KerasSamError, suggestion, warn
-from keras_sam.tables.cells import listed
 from keras_sam.tables.readers.delimited import Delimited
 from keras_sam.tables.readers.dumps import dump_kind, join_dumps
 from keras_sam.tables.readers.excel import Sheet, is_workbook

@@ -10,9 +10,9 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from keras_sam.cells import listed
 from keras_sam.errors import KerasSamError
 from keras_sam.tables import limits
-from keras_sam.tables.cells import listed
 from keras_sam.tables.readers.grid import SAMPLE_ROWS, Grid, find_header, used_width
 from keras_sam.tables.readers.streams import TextFile
 from keras_sam.tables.source import TEXT_NAMES, Row, folded

@@ -9,10 +9,10 @@ from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
+from keras_sam.cells import listed, quoted
 from keras_sam.errors import KerasSamError
 from keras_sam.progress import note
 from keras_sam.tables import limits
-from keras_sam.tables.cells import listed, quoted
 from keras_sam.tables.readers.grid import SAMPLE_ROWS, Grid, is_blank, used_width
 from keras_sam.tables.readers.streams import BLOCK, damaged
 from keras_sam.tables.source import Row, folded

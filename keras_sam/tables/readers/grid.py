@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from keras_sam.cells import counted, quoted, text_of
 from keras_sam.errors import KerasSamError
 from keras_sam.progress import note
 from keras_sam.tables import limits
-from keras_sam.tables.cells import counted, quoted, text_of
 from keras_sam.tables.source import Row, Source
 
 SAMPLE_ROWS = 200

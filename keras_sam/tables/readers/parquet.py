@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from keras_sam.cells import quoted
 from keras_sam.errors import KerasSamError
 from keras_sam.tables import limits
-from keras_sam.tables.cells import quoted
 from keras_sam.tables.readers.streams import BLOCK, damaged
 from keras_sam.tables.source import Source
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import pandas as pd
 
+from keras_sam.cells import quoted, text_of
 from keras_sam.errors import KerasSamError
 from keras_sam.progress import Progress
 from keras_sam.tables import limits
-from keras_sam.tables.cells import quoted, text_of
 from keras_sam.tables.readers.streams import TextFile
 from keras_sam.tables.source import Source
 

@@ -14,9 +14,9 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+from keras_sam.cells import SURROGATE, listed
 from keras_sam.errors import KerasSamError, warn
 from keras_sam.tables import limits
-from keras_sam.tables.cells import SURROGATE, listed
 
 BLOCK = 1 << 20
 _COMPRESSED: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY": bz2, rb"\xfd7zXZ": lzma}

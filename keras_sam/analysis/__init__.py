@@ -1,0 +1,1 @@
+"""Questions about a trained model and its data."""

@@ -1,0 +1,1 @@
+"""From raw columns to what a model reads: tokens, n-grams, numbers, categories and vectors."""

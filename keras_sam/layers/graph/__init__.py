@@ -1,0 +1,1 @@
+"""The layers' forms in TensorFlow's own ops."""

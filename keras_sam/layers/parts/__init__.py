@@ -1,0 +1,1 @@
+"""The private layers that the zoo is built from. Saved models name them."""

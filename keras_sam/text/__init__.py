@@ -1,1 +1,0 @@
-"""Splitting rules, the Python tokenizer, vocabularies and word vectors."""
