@@ -10,6 +10,7 @@ from tensorflow.lite.python.convert_phase import ConverterError
 
 from keras_sam.errors import KerasSamError
 from keras_sam.export.tracing import bounded, tracing
+from keras_sam.layers.graph.columns import scaled_numbers
 from keras_sam.layers.graph.forms import Form
 from keras_sam.progress import without_native_output
 from keras_sam.runtime.predictor import Predictor
@@ -24,7 +25,7 @@ def convert(predictor: Predictor) -> bytes:
 
     def classify(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
         if scaler:
-            inputs |= scaler(bounded(inputs.pop("numbers")))
+            inputs |= scaled_numbers(scaler, bounded(inputs.pop("numbers")))
         probabilities = tf.cast(predictor.model(inputs), tf.float32)
         decisions, confidence = predictor.decide(probabilities)
         return {"probabilities": probabilities, "decisions": decisions, "confidence": confidence}

@@ -19,7 +19,6 @@ from keras_sam.export.probes import AWKWARD_TEXTS, ORDINARY_ROWS, probe_rows, sa
 from keras_sam.export.tracing import without_notices
 from keras_sam.features import tokenizer
 from keras_sam.files import atomic_folder
-from keras_sam.layers.preprocessor import category_ids
 from keras_sam.progress import without_native_output
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import Columns
@@ -53,7 +52,7 @@ def write_tflite(
 
 def _write_companions(predictor: Predictor, folder: Path) -> None:
     schema, labels = predictor.preprocessor.schema, predictor.labels
-    tables = map(category_ids, predictor.preprocessor.learnt.categories)
+    tables = predictor.preprocessor.learnt.category_ids
     about = {
         "format_version": predict.FORMAT_VERSION,
         "keras_sam_version": __version__,

@@ -1,15 +1,17 @@
 """What a `Preprocessor` learns about a table besides its words, in one pass and bounded memory."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from keras_sam.errors import KerasSamError, warn
+from keras_sam.features.ngrams import NgramTable
 from keras_sam.features.numeric_scaler import NumericScaler
-from keras_sam.layers.graph.ngrams import NgramTable
 from keras_sam.tables import Columns, Schema
 
 _NUMBERS_SAMPLED = 10_000_000
@@ -23,6 +25,11 @@ class Learnt:
     categories: list[list[str]] = field(default_factory=list)  # a value's id is its place plus 1
     body_column: int | None = None  # the longest text column; the others are like titles
     ngrams: NgramTable | None = None  # not saved: a model built from them holds its own
+
+    @cached_property
+    def category_ids(self) -> list[dict[str, int]]:
+        """For each categorical column, the id of every spelling that it knows."""
+        return [_category_ids(values) for values in self.categories]
 
     def to_json(self) -> dict[str, Any]:
         scaler = asdict(self.scaler) if self.scaler else None
@@ -82,3 +89,14 @@ class ColumnSurvey:
         if sum(part.size for part in self._numbers) > _NUMBERS_SAMPLED:
             self._sampled_share /= 2
             self._numbers = [part[self._random.random(len(part)) < 0.5] for part in self._numbers]
+
+
+def _category_ids(values: list[str]) -> dict[str, int]:
+    """Each category's id, also under its decomposed spelling and each format's true and false."""
+    ids = {value: index for index, value in enumerate(["", *values])}
+    for value, index in list(ids.items()):
+        ids.setdefault(unicodedata.normalize("NFD", value), index)
+        if value.lower() in ("true", "false"):
+            for spelling in (value.lower(), value.title(), value.upper()):
+                ids.setdefault(spelling, index)
+    return ids

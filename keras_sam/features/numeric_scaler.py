@@ -1,12 +1,12 @@
-"""The one definition of how raw numbers become a model's input."""
+"""How raw numbers become a model's input. `layers.graph.columns` has the twin for graphs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-import tensorflow as tf
 
-_LARGEST_RAW = 1e30
+LARGEST_RAW = 1e30
 _LARGEST_UNSCALED = 1e9
 _MOST_DEVIATIONS = 8.0
 _QUANTILE_BINS = 16
@@ -33,19 +33,29 @@ class NumericScaler:
         statistics = [_column_statistics(column, scale) for column in values.T]
         return cls(scale, *map(list, zip(*statistics, strict=True)))
 
-    def __call__(self, raw: tf.Tensor) -> dict[str, tf.Tensor]:
+    @property
+    def bound(self) -> float:
+        return _MOST_DEVIATIONS if self.logarithm else _LARGEST_UNSCALED
+
+    @cached_property
+    def constants(self) -> np.ndarray:
+        """`origin`, `unit`, `mean` and `deviation`, as the rows of a float32 array."""
+        return np.array([self.origin, self.unit, self.mean, self.deviation], np.float32)
+
+    @np.errstate(over="ignore")
+    def __call__(self, raw: np.ndarray) -> dict[str, np.ndarray]:
         """A missing value becomes 0, which after scaling is the training mean."""
-        raw = tf.cast(raw, tf.float32)
-        present = tf.abs(raw) <= np.finfo(np.float32).max  # false for NaN too
-        values = tf.where(present, raw, 0.0)
+        raw = np.asarray(raw, np.float32)
+        present = np.isfinite(raw)
+        values = np.where(present, raw, 0)
         if self.logarithm:
-            values = (values - self.origin) / self.unit
-            logarithms = tf.math.log(1 + tf.minimum(tf.abs(values), _LARGEST_RAW))
-            values = (tf.where(values < 0, -logarithms, logarithms) - self.mean) / self.deviation
-        bound = _MOST_DEVIATIONS if self.logarithm else _LARGEST_UNSCALED
+            origin, unit, mean, deviation = self.constants
+            values = (values - origin) / unit
+            logarithms = np.log(1 + np.minimum(np.abs(values), LARGEST_RAW))
+            values = (np.where(values < 0, -logarithms, logarithms) - mean) / deviation
         return {
-            "numeric": tf.where(present, tf.clip_by_value(values, -bound, bound), 0.0),
-            "numeric_missing": 1 - tf.cast(present, tf.float32),
+            "numeric": np.where(present, values.clip(-self.bound, self.bound), 0),
+            "numeric_missing": (~present).astype(np.float32),
         }
 
 
@@ -60,7 +70,7 @@ def _column_statistics(column: np.ndarray, scale: bool) -> tuple:
             origin, unit = middle, (high - low) or np.ptp(values) or 1.0
         elif values.any():
             unit = min(1.0, float(np.median(np.abs(values[values != 0]))))
-        unit = max(unit, 1 / _LARGEST_RAW)
+        unit = max(unit, 1 / LARGEST_RAW)
         values = np.sign(values - origin) * np.log1p(np.abs(values - origin) / unit)
         mean, deviation = values.mean(), values.std() if np.ptp(values) else 1.0
         values = ((values - mean) / deviation).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)

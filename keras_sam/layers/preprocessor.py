@@ -1,6 +1,5 @@
 """The layer between a table's raw columns and a model's inputs."""
 
-import unicodedata
 from collections import deque
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import asdict
@@ -10,17 +9,16 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_sam.cells import WHOLE_NUMBER
 from keras_sam.errors import KerasSamError
 from keras_sam.features.column_survey import ColumnSurvey, Learnt
 from keras_sam.features.documents import Documents, Inputs
+from keras_sam.features.ngrams import NgramCoding
+from keras_sam.features.preprocessing import Preprocessing
 from keras_sam.layers.document_vectorizer import DocumentVectorizer
-from keras_sam.layers.graph.ngrams import NgramCoding
+from keras_sam.layers.graph.columns import category_spelling, category_table, scaled_numbers
 from keras_sam.layers.masking import Shape, register
 from keras_sam.settings import Settings
 from keras_sam.tables import Columns, Schema, as_table, feature_chunks, read_features
-
-_SPACES = "[" + "".join(filter(str.isspace, map(chr, range(0x3001)))) + "]+"
 
 
 @register
@@ -67,6 +65,11 @@ class Preprocessor(keras.layers.Layer):
         self._allow_non_tensor_positional_args = True
         self.built = True
 
+    @property
+    def preprocessing(self) -> Preprocessing:
+        """The same work in NumPy."""
+        return Preprocessing(self.schema, self.vectorizer.tokenizer, self.learnt)
+
     def adapt(self, table: Any) -> None:
         """Learn the vocabulary, scaling, categories and n-grams from a DataFrame or a dict."""
         rows = as_table(table)
@@ -100,23 +103,15 @@ class Preprocessor(keras.layers.Layer):
         }
 
     def output_specs(self) -> dict[str, tf.TensorSpec]:
-        shapes: dict[str, tuple[Shape, str]] = {"token_ids": ((None, None), "int32")}
-        if len(self.schema.text) > 1:
-            shapes["sentence_columns"] = ((None,), "int32")
-        if numeric := len(self.schema.numeric):
-            shapes["numeric"] = shapes["numeric_missing"] = ((numeric,), "float32")
-        if categorical := len(self.schema.categorical):
-            shapes["categories"] = ((categorical,), "int32")
         return {
             name: tf.TensorSpec((None, *shape), dtype, name)
-            for name, (shape, dtype) in shapes.items()
+            for name, (shape, dtype) in self.preprocessing.shapes().items()
         }
 
     def encode(self, columns: Columns) -> Documents:
         """What `call` gives, but unpadded, and through the much quicker Python tokenizer."""
         self.check_adapted()
-        texts = [self.vectorizer.tokenizer.encode(columns[name]) for name in self.schema.text]
-        return Documents.of(texts, {k: v.numpy() for k, v in self._non_text(columns).items()})
+        return self.preprocessing.encode(columns)
 
     def call(self, columns: Any) -> dict[str, tf.Tensor]:
         self.check_adapted()
@@ -135,10 +130,10 @@ class Preprocessor(keras.layers.Layer):
         outputs: dict[str, tf.Tensor] = {}
         if self.learnt.scaler:
             raw = [tf.cast(tf.reshape(columns[n], [-1]), tf.float32) for n in self.schema.numeric]
-            outputs |= self.learnt.scaler(tf.stack(raw, axis=1))
+            outputs |= scaled_numbers(self.learnt.scaler, tf.stack(raw, axis=1))
         if self.schema.categorical:
             ids = [
-                table.lookup(_category_spelling(tf.reshape(columns[name], [-1])))
+                table.lookup(category_spelling(tf.reshape(columns[name], [-1])))
                 for name, table in zip(self.schema.categorical, self._category_tables, strict=True)
             ]
             outputs["categories"] = tf.stack(ids, axis=1)
@@ -178,7 +173,7 @@ class Preprocessor(keras.layers.Layer):
 
     def _adopt(self, learnt: Learnt) -> None:
         self.learnt = learnt
-        self._category_tables = [_lookup_table(values) for values in learnt.categories]
+        self._category_tables = [category_table(ids) for ids in learnt.category_ids]
 
 
 def _names(role: str | Sequence[str]) -> tuple[str, ...]:
@@ -189,27 +184,3 @@ def _padded(ragged: tf.RaggedTensor) -> tf.Tensor:
     """At least one cell in every direction but the batch, as the Python tokenizer pads."""
     least = [0] + [1] * (ragged.shape.rank - 1)
     return ragged.to_tensor(shape=tf.maximum(ragged.bounding_shape(), least))
-
-
-def category_ids(values: Sequence[str]) -> dict[str, int]:
-    """Each category's id, also under its decomposed spelling and each format's true and false."""
-    ids = {value: index for index, value in enumerate(["", *values])}
-    for value, index in list(ids.items()):
-        ids.setdefault(unicodedata.normalize("NFD", value), index)
-        if value.lower() in ("true", "false"):
-            for spelling in (value.lower(), value.title(), value.upper()):
-                ids.setdefault(spelling, index)
-    return ids
-
-
-def _category_spelling(cells: tf.Tensor) -> tf.Tensor:
-    """The twin of `tables.cells.category_of`, but for NFC, which core TensorFlow lacks."""
-    cells = tf.strings.regex_replace(cells, f"^{_SPACES}|{_SPACES}$", "")
-    return tf.strings.regex_replace(cells, f"^{WHOLE_NUMBER.pattern}$", r"\1")
-
-
-def _lookup_table(values: Sequence[str]) -> tf.lookup.StaticHashTable:
-    ids = category_ids(values)
-    with tf.init_scope():
-        entries = tf.lookup.KeyValueTensorInitializer(list(ids), list(ids.values()))
-        return tf.lookup.StaticHashTable(entries, default_value=0)

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import keras
 import numpy as np
 import pandas as pd
@@ -9,8 +11,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from keras_sam import KerasSamError, make_dataset
+from keras_sam.features.ngrams import NgramCoding
 from keras_sam.features.numeric_scaler import NumericScaler
 from keras_sam.layers import Preprocessor, SelfInteractionAttention, SentenceEncoder
+from keras_sam.layers.graph.ngrams import ngram_keys
 from keras_sam.layers.parts.ngram_linear import NgramLinear
 from keras_sam.tables import read_features
 from tests.samples import tickets
@@ -55,7 +59,9 @@ def test_the_graph_and_the_training_path_agree(rows):
     assert graph.keys() == python.keys()
     for name, tensor in graph.items():
         assert np.isfinite(tensor).all()
-        assert_array_equal(tensor, python[name])
+        assert tensor.dtype == python[name].dtype
+        # The two libraries' logarithms may differ in the last bit.
+        assert_allclose(tensor, python[name], rtol=0, atol=2e-6)
 
 
 def test_it_is_saved_whole_inside_a_model_on_raw_columns(tmp_path):
@@ -106,6 +112,9 @@ def test_tf_idf_equals_scikit_learn(order):
         .fit(texts)
         .transform(unseen)
     )
+    encoded = preprocessor.encode(read_features(unseen, preprocessor.schema))
+    in_numpy = preprocessor.learnt.ngrams.tf_idf.matrix(encoded, np.arange(len(unseen)))
+    assert_allclose(in_numpy.toarray(), ours, atol=1e-6)
     assert layer.rows - 1 == theirs.shape[1]
     assert_allclose(ours @ ours.T, (theirs @ theirs.T).toarray(), atol=1e-5)
 
@@ -115,9 +124,21 @@ def test_a_title_has_its_own_ngrams_and_none_that_run_into_the_body():
     good, tea, stop, day = map(
         PREPROCESSOR.vectorizer.get_vocabulary().index, ["good", "tea", ".", "day"]
     )
-    _, keys = PREPROCESSOR.learnt.ngrams.coding(inputs["token_ids"], inputs["sentence_columns"])
+    _, keys = PREPROCESSOR.learnt.ngrams.coding(
+        inputs["token_ids"].numpy(), inputs["sentence_columns"].numpy()
+    )
     pairs = [a * size + b for a, b in [(good, tea), (tea, stop), (stop, good), (good, day)]]
-    assert set(keys.numpy()) - {0} == {good, tea, stop, day, *pairs, size**2 + good}
+    assert set(keys) == {good, tea, stop, day, *pairs, size**2 + good}
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 1000), st.integers(1, 3), st.sampled_from([5, 1_400_000]))
+def test_ngrams_are_tallied_as_the_graph_finds_them(seed, order, size):
+    random, coding = np.random.default_rng(seed), NgramCoding(size, order, (0,))
+    ids, columns = random.choice([0, 1, 2, size - 1], (4, 3, 4)), random.integers(0, 2, (4, 3))
+    found = zip(*(each.numpy() for each in ngram_keys(coding, ids, columns)), strict=True)
+    tallied = {(row, key): n for row, key, n in zip(*coding.tally(ids, columns), strict=True)}
+    assert tallied == Counter(pair for pair in found if pair[1])
 
 
 def test_a_dataset_keeps_its_rows_together_and_shuffles_each_epoch():

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import keras
-import numpy as np
 import tensorflow as tf
 
+from keras_sam.features.ngrams import NgramCoding, NgramTable
 from keras_sam.layers.graph.forms import Form, current_form
-from keras_sam.layers.graph.ngrams import NgramCoding, NgramTable
+from keras_sam.layers.graph.ngrams import ngram_keys
 from keras_sam.layers.graph.portable_search import portable_search
 from keras_sam.layers.masking import Shape, Tensor, register
 
@@ -49,8 +49,8 @@ class NgramLinear(keras.layers.Layer):
         layer = cls(
             units, len(table.keys) + 1, coding.vocabulary_size, coding.order, marked, **kwargs
         )
-        layer.keys.assign(np.pad(table.keys, (1, 0)))
-        layer.idf.assign(np.pad(table.idf, (1, 0)))
+        layer.keys.assign(table.tf_idf.keys)
+        layer.idf.assign(table.tf_idf.idf)
         return layer
 
     def call(self, token_ids: Tensor, sentence_columns: Tensor | None = None) -> Tensor:
@@ -64,7 +64,7 @@ class NgramLinear(keras.layers.Layer):
         self, token_ids: Tensor, sentence_columns: Tensor | None = None
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """The sparse matrix as each entry's document, table row and value."""
-        documents, keys = self.coding(token_ids, sentence_columns)
+        documents, keys = ngram_keys(self.coding, token_ids, sentence_columns)
         pairs = tf.cast(documents, tf.int64) * self.rows + tf.cast(self._find(keys), tf.int64)
         distinct, index = tf.unique(pairs)
         place = tf.math.unsorted_segment_max(tf.range(tf.size(index)), index, tf.size(distinct))
