@@ -1,7 +1,7 @@
 """Builds the splitting rules that a new model freezes and saves.
 
-This is the only place that asks Python about Unicode. The tokenizers read the result, so changing
-this file never changes a saved model. Patterns keep to what Python's `re` and RE2 read alike: no
+Only this file and the encoders' rules ask Python about Unicode. The tokenizers read the result, so
+changing it never changes a saved model. Patterns keep to what Python's `re` and RE2 read alike: no
 look-around, no case folding, no `\\w` or `\\s`. `[:name:]` stands for the ranges in `classes`.
 """
 
@@ -9,7 +9,7 @@ import html.entities
 import itertools
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 
 from keras_sam.features.tokenizer import LINE_BREAK, LONGEST_FOLD, RULES_VERSION, Rules
@@ -34,6 +34,7 @@ _LOOKALIKES = {
 _COMPATIBLE_FORMS = re.compile("<(wide|narrow|small|font|initial|medial|final|isolated|noBreak)>")
 _LIGATURES = "ﬀﬁﬂﬃﬄﬅﬆĳĲµ…‼⁇⁈⁉"
 _SCANNED = (range(0xD800), range(0xFB00, 0x1F000), range(0xE0000, 0xE01F0))
+_WRITTEN = (range(0xC0, 0xD800), range(0xFB00, 0xFDD0))
 
 _IDEOGRAPHS = "\u3005-\u3007\u3041-\u3096\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003fffd"
 _HIRAGANA = "\u3041-\u3096"
@@ -73,8 +74,9 @@ def default_rules() -> Rules:
         "block_markup": _tags(_BLOCK_TAGS),
         "inline_markup": _tags(_INLINE_TAGS),
         "entities": " ".join(f"{name}={code:x}" for name, code in entities.items()),
-        "folds": _fold_table(_fold),
-        "compositions": _compositions(),
+        "folds": fold_table(_fold),
+        # The last is the dot left by a decomposed Turkish capital.
+        "compositions": compositions(_fold) + "i\u0307i",
         "hangul": "join",
         "classes": dict(_classes()),
         "token": "|".join(_TOKENS),
@@ -92,14 +94,10 @@ def bert_rules(cased: bool = False) -> Rules:
     rules: Rules = default_rules() | {"apart": "[!-/:-@\\[-`{-~]"}
     rules["classes"]["letter"] += f"A-Z{_HIRAGANA}{_KATAKANA}"  # BERT reads kana as words.
     if not cased:
-        folds = _fold_table(_fold_without_accents)
+        folds = fold_table(_fold_without_accents)
         return rules | {"folds": folds, "compositions": "", "hangul": "split"}
     token = rules["token"].replace(_ABBREVIATED, f"{_ABBREVIATED}|{_CAPITALISED}")
-    return rules | {"folds": _fold_table(_fold_keeping_case), "token": token}
-
-
-def _characters() -> Iterable[str]:
-    return map(chr, itertools.chain(*_SCANNED))
+    return rules | {"folds": fold_table(_fold_keeping_case), "token": token}
 
 
 def _fold(character: str) -> str:
@@ -145,11 +143,11 @@ def _lookalikes() -> dict[str, str]:
 
 
 @cache
-def _fold_table(fold: Callable[[str], str]) -> str:
+def fold_table(fold: Callable[[str], str], blocks: tuple[range, ...] = _SCANNED) -> str:
     """Runs "first:count:step:target,...", in hex; a step of 1 counts the target up as well."""
     changed = {
         ord(character): [ord(part) for part in folded]
-        for character in itertools.chain(_characters(), _lookalikes())
+        for character in itertools.chain(map(chr, itertools.chain(*blocks)), _lookalikes())
         if (folded := fold(character)) != character
     }
     runs: list[tuple[int, int, int, list[int]]] = []
@@ -168,12 +166,12 @@ def _fold_table(fold: Callable[[str], str]) -> str:
 
 
 @cache
-def _compositions() -> str:
+def compositions(fold: Callable[[str], str]) -> str:
     """Triples of a character, a mark that follows it, and the one character they make."""
     bases, marks = set(), set()
     for character in map(chr, range(0x3100)):
         parts = unicodedata.normalize("NFD", character)
-        if len(parts) > 1 and _fold(character) == character:
+        if len(parts) > 1 and fold(character) == character:
             bases |= {parts[0], character}
             marks |= set(parts[1:])
     triples = [
@@ -181,7 +179,7 @@ def _compositions() -> str:
         for base, mark in itertools.product(sorted(bases - marks), sorted(marks))
         if len(joined := unicodedata.normalize("NFC", base + mark)) == 1
     ]
-    return "".join(triples) + "i\u0307i"  # The dot left by a decomposed Turkish capital.
+    return "".join(triples)
 
 
 @cache
@@ -195,8 +193,8 @@ def _classes() -> dict[str, str]:
         return spelling and not is_unspaced(character)
 
     return {
-        "letter": "a-z" + _ranges(is_letter) + "\U00010000-\U0001cfff\U0001e000-\U0001efff",
-        "mark": _ranges(lambda character: unicodedata.category(character)[0] == "M"),
+        "letter": "a-z" + class_ranges(is_letter) + "\U00010000-\U0001cfff\U0001e000-\U0001efff",
+        "mark": class_ranges(lambda character: unicodedata.category(character)[0] == "M"),
         "katakana": _KATAKANA,
         "clustered": _CLUSTERED,
         "unspaced": unspaced,
@@ -204,10 +202,10 @@ def _classes() -> dict[str, str]:
     }
 
 
-def _ranges(belongs: Callable[[str], bool]) -> str:
-    """The characters of the basic plane past ASCII that belong, as the inside of a `[...]`."""
+def class_ranges(belongs: Callable[[str], bool], blocks: tuple[range, ...] = _WRITTEN) -> str:
+    """The characters of these blocks, none ASCII, that belong, as the inside of a `[...]`."""
     ranges = []
-    for block in (range(0xC0, 0xD800), range(0xFB00, 0xFDD0)):
+    for block in blocks:
         for inside, group in itertools.groupby(map(chr, block), belongs):
             if inside:
                 first, *rest = group
