@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from keras_sam.tasks.thresholds import choose_thresholds
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
@@ -25,7 +26,6 @@ from keras_sam.runtime.keras_network import Runner
 from keras_sam.tables import encode_labels, read_features
 from keras_sam.tasks.calibration import HeldOut, fit_blend
 from keras_sam.tasks.scores import headline_score, indicators, score
-from keras_sam.tasks.thresholds import choose_thresholds
 from keras_sam.training.job import branch_of
 
 Parts = dict[str, pd.DataFrame]
@@ -52,10 +52,10 @@ def run_auto(task: Task, parts: Parts, **options: Any) -> dict[str, Any]:
         for rows in (valid, test)
     ]
     valid_targets, targets = (
-        encode_labels(rows["label"], predictor.labels) for rows in (valid, test)
+        encode_labels(rows["label"], predictor.task) for rows in (valid, test)
     )
     scores = score(
-        targets, predictor.predictions(predictor.runner(documents[1])), predictor.labels.names
+        targets, predictor.predictions(predictor.runner(documents[1])), predictor.task.names
     )
     result = {key: scores[key] for key in ("accuracy", "macro_f1", "micro_f1", "calibration_error")}
     result |= {"seconds": seconds, "validation": predictor.record["validation"]}
@@ -63,7 +63,7 @@ def run_auto(task: Task, parts: Parts, **options: Any) -> dict[str, Any]:
 
     runners = [Runner(branch_of(predictor.model, i), predictor.preprocessor) for i in (0, 1)]
     on_valid, on_test = (np.stack([run(each) for run in runners]) for each in documents)
-    truth = indicators(valid_targets, len(predictor.labels.names))
+    truth = indicators(valid_targets, len(predictor.task.names))
     held_out = HeldOut(truth.astype(float), np.ones(len(truth)), task.multi_label)
     for name, branches in BRANCH_SETS.items():
         scale, bias, _ = fit_blend(list(on_valid[branches]), held_out)

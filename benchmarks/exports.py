@@ -25,7 +25,7 @@ def labelled_rows(predictor, path, split, most):
 
     frame = test_rows(open_table([path]), split)
     frame = frame.sample(min(most, len(frame)), random_state=0)
-    targets = encode_labels(frame[predictor.label_column], predictor.labels)
+    targets = encode_labels(frame[predictor.label_column], predictor.task)
     return read_features(frame, predictor.preprocessor.schema), targets
 
 
@@ -84,11 +84,10 @@ def main():
     flags = parser.parse_args()
     predictor = open_model(flags.model)
     from keras_sam.export.checks import folder_size
-    from keras_sam.tasks.scores import headline_score
 
     columns, targets = labelled_rows(predictor, flags.data, flags.split, flags.rows)
     own = predictor.predict([columns]).decisions
-    print(f"{len(targets):,} rows; the model itself scores {headline_score(targets, own):.2%}.\n")
+    print(f"{len(targets):,} rows; the model itself scores {np.mean(targets == own):.2%}.\n")
     print("| " + " | ".join(HEADER) + " |\n" + "|---" * len(HEADER) + "|")
     sizes = {}
     with tempfile.TemporaryDirectory() as scratch:
@@ -102,7 +101,7 @@ def main():
             agreement = (decisions == own).reshape(len(own), -1).all(axis=1).mean()
             print(
                 f"| {name} | {sizes[name][0] / 1e6:.1f} "
-                f"| {100 * headline_score(targets, decisions):.2f} | {100 * agreement:.2f} "
+                f"| {100 * np.mean(targets == decisions):.2f} | {100 * agreement:.2f} "
                 f"| {1000 * latency:.1f} | {rate:,.0f} |",
                 flush=True,
             )

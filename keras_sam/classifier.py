@@ -23,7 +23,7 @@ from keras_sam.runtime import manifest
 from keras_sam.runtime.folder import read_folder, write_folder
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import Columns, as_table, encode_labels, examples_from, feature_chunks
-from keras_sam.tasks.scores import Predictions, headline_score
+from keras_sam.tasks import Predictions
 from keras_sam.training.pipeline import Recipe, train
 
 _SETTINGS = tuple(settings_module.FIELDS)
@@ -116,7 +116,7 @@ class DocumentClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Any:
         """Each row's label; for multi-label models its labels, in the form that `y` had."""
-        return self._predictor.labels.decode(self._predictions(X).decisions)
+        return self._predictor.task.decode(self._predictions(X).decisions)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, `(rows, classes)`, in the order of `classes_`."""
@@ -129,11 +129,11 @@ class DocumentClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, or macro-F1 for multi-label models."""
-        labels, decisions = self._predictor.labels, self._predictions(X).decisions
+        labels, decisions = self._predictor.task, self._predictions(X).decisions
         targets = encode_labels(y, labels)
         if len(targets) != len(decisions):
             raise KerasSamError(f"X has {len(decisions)} rows, but y has {len(targets)}.")
-        return headline_score(targets, decisions, sample_weight)
+        return labels.score(targets, decisions, sample_weight)
 
     def explain(self, X: Any, *, target: Any = None) -> Explanations:
         """Why each row got its prediction: signed weights of words, sentences and numbers.
@@ -151,7 +151,7 @@ class DocumentClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     @property
     def classes_(self) -> np.ndarray:
-        classes = self._predictor.labels.classes
+        classes = self._predictor.task.classes
         return np.array(classes, object if isinstance(classes[0], str) else None)
 
     @property

@@ -23,7 +23,7 @@ def evaluate_table(
     if not (label := label or predictor.label_column):
         raise KerasSamError("The model's labels came without a column name. Give it with --label.")
     schema = predictor.preprocessor.schema
-    examples = load_evaluation(table, schema, predictor.labels, label, split)
+    examples = load_evaluation(table, schema, predictor.task, label, split)
     fingerprints = []
 
     def chunks() -> Iterator[Columns]:
@@ -39,5 +39,5 @@ def evaluate_table(
             "which flatters the scores. Score other rows, such as those of --split."
         )
     return Evaluation(
-        examples, predictions, score(examples.targets, predictions, predictor.labels.names)
+        examples, predictions, score(examples.targets, predictions, predictor.task.names)
     )

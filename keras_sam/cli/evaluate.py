@@ -47,7 +47,7 @@ def evaluate(
     if as_json:
         click.echo(json.dumps(evaluation.scores))
     else:
-        _print_scores(evaluation.scores, predictor.labels.multi_label)
+        _print_scores(evaluation.scores, predictor.task.multi_label)
     if report:
         from keras_sam.analysis.reports.evaluation import evaluation_report
 

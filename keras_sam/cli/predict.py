@@ -57,7 +57,7 @@ def predict(
             answered = True
             probabilities, decisions, confidence = answers
             yield prediction_frame(
-                kept, predictor.labels, decisions, confidence, probabilities, top_k
+                kept, predictor.task, decisions, confidence, probabilities, top_k
             )
         if not answered:
             raise KerasSamError(f"{table.name} has no rows to predict.")

@@ -35,7 +35,7 @@ class Weights(NamedTuple):
 
 class Deletion:
     def __init__(self, predictor: Predictor) -> None:
-        self._model, self._multi_label = predictor.model, predictor.labels.multi_label
+        self._model, self._multi_label = predictor.model, predictor.task.multi_label
         run = tf.function(self._outputs, autograph=False)
         self._run = run.get_concrete_function(predictor.preprocessor.output_specs())
 

@@ -28,7 +28,7 @@ def explain(predictor: Predictor, chunks: Iterable[Columns], target: Any = None)
 def explain_lazily(
     predictor: Predictor, chunks: Iterable[Columns], target: Any
 ) -> Iterator[Explanation]:
-    class_id = MOST_PROBABLE if target is None else predictor.labels.index(target)
+    class_id = MOST_PROBABLE if target is None else predictor.task.index(target)
     with Progress("Explaining") as progress:
         for columns in chunks:
             yield from explain_rows(predictor, columns, class_id, progress)
@@ -50,9 +50,7 @@ def explain_rows(
         readings = [read(preprocessor.vectorizer.tokenizer, each) for each in texts]
         grids = np.stack([each.grid(inputs["token_ids"].shape[1:]) for each in readings])
         batch = _weigh(predictor, inputs, grids, targets[rows])
-        labels = predictor.labels.texts(
-            predictor.predictions(batch.outputs[PROBABILITIES]).decisions
-        )
+        labels = predictor.task.texts(predictor.predictions(batch.outputs[PROBABILITIES]).decisions)
         for index, row in enumerate(rows):
             weights = tf.nest.map_structure(lambda each, index=index: each[index], batch)
             explained[row] = Explanation(
@@ -92,7 +90,7 @@ def _finite(tensor: tf.Tensor) -> np.ndarray:
 
 
 def _by_name(predictor: Predictor, weights: Weights) -> dict[str, Any]:
-    schema, classes = predictor.preprocessor.schema, predictor.labels.names
+    schema, classes = predictor.preprocessor.schema, predictor.task.names
 
     def named(names: tuple[str, ...], numbers: Any) -> dict[str, float]:
         return dict(zip(names, map(float, numbers), strict=True))

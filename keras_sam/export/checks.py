@@ -52,5 +52,5 @@ def check_close(what: str, found: np.ndarray, expected: np.ndarray) -> float:
 
 def check_labels(predictor: Predictor, labels: Sequence[str], probabilities: np.ndarray) -> None:
     """Labels must follow from the artifact's own probabilities: rounding may settle a tie."""
-    if list(labels) != predictor.labels.texts(predictor.predictions(probabilities).decisions):
+    if list(labels) != predictor.task.texts(predictor.predictions(probabilities).decisions):
         raise failure("its labels do not follow from its probabilities.")

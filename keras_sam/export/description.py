@@ -34,7 +34,7 @@ def write_description(predictor: Predictor, signatures: dict[str, Any], folder: 
             for name, f in signatures.items()
         ),
         "",
-        f"The classes, in order: {_json(predictor.labels.names)}",
+        f"The classes, in order: {_json(predictor.task.names)}",
         "",
         "To try it on a server, with the model's name in place of NAME:",
         "",

@@ -106,16 +106,16 @@ def _network(predictor: Predictor, columns: Tensors) -> Tensors:
 
 
 def _answers(predictor: Predictor, probabilities: tf.Tensor) -> Tensors:
-    names = tf.constant(predictor.labels.names)
+    names = tf.constant(predictor.task.names)
     decisions, confidence = predictor.decide(probabilities)
     answers = {
         "confidence": confidence,
         "probabilities": probabilities,
         "classes": tf.tile(tf.expand_dims(names, 0), [tf.shape(probabilities)[0], 1]),
     }
-    if not predictor.labels.multi_label:
+    if not predictor.task.multi_label:
         return answers | {"label": tf.gather(names, decisions)}
-    label = _joined(names, decisions, predictor.labels.separator)
+    label = _joined(names, decisions, predictor.task.separator)
     return answers | {"label": label, "selected": decisions}
 
 

@@ -12,7 +12,7 @@ from keras_sam.export.probes import probe_rows
 from keras_sam.export.tracing import without_notices
 from keras_sam.layers import Preprocessor
 from keras_sam.runtime.predictor import Predictor
-from keras_sam.tables import LabelSet
+from keras_sam.tasks import MultiLabel, SingleLabel, Task
 
 _ROUNDING = 1e-3
 
@@ -47,9 +47,11 @@ def _around(model: keras.Model, preprocessor: Any, classes: Any, thresholds: Any
     _check_shapes(model, preprocessor, len(names))
     if thresholds is None and _ends_in_sigmoid(model):
         thresholds = 0.5
-    labels = LabelSet(names, names, multi_label=thresholds is not None)
-    cuts = None if thresholds is None else _one_each(thresholds, len(names))
-    predictor = Predictor(preprocessor, model, labels, cuts)
+    task: Task = SingleLabel(names, names)
+    if thresholds is not None:
+        cuts = tuple(_one_each(thresholds, len(names)).tolist())
+        task = MultiLabel(names, names, thresholds=cuts)
+    predictor = Predictor(preprocessor, model, task)
     _check_probabilities(predictor)
     return predictor
 
@@ -96,7 +98,7 @@ def _check_probabilities(predictor: Predictor) -> None:
             "The model's outputs are not all probabilities, on sample rows that include an empty "
             "text. End it with a softmax, or with a sigmoid for several labels."
         )
-    if predictor.thresholds is None and not np.allclose(outputs.sum(axis=1), 1, atol=_ROUNDING):
+    if not predictor.task.independent and not np.allclose(outputs.sum(axis=1), 1, atol=_ROUNDING):
         raise KerasSamError(
             "The model's outputs do not add up to 1. End it with a softmax, or, if a row may have "
             "several labels, pass thresholds=0.5."

@@ -51,8 +51,8 @@ def write_tflite(
 
 
 def _write_companions(predictor: Predictor, folder: Path) -> None:
-    schema, labels = predictor.preprocessor.schema, predictor.labels
     tables = predictor.preprocessor.learnt.category_ids
+    schema, labels = predictor.preprocessor.schema, predictor.task
     about = {
         "format_version": predict.FORMAT_VERSION,
         "keras_sam_version": __version__,
@@ -62,7 +62,7 @@ def _write_companions(predictor: Predictor, folder: Path) -> None:
         "number_words": NUMBER_WORDS,
         "classes": labels.names,
         "multi_label": labels.multi_label,
-        "separator": labels.separator,
+        "separator": getattr(labels, "separator", ";"),
     }
     _write_json(folder / predict.COLUMNS, about)
     _write_json(

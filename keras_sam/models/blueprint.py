@@ -16,6 +16,7 @@ from keras_sam.layers.parts.tabular import CategoryEmbedding, ColumnSelection
 from keras_sam.layers.parts.word_embedding import WordEmbedding
 from keras_sam.models.pretrained import Pretrained
 from keras_sam.settings import Settings
+from keras_sam.tasks import Task
 
 # The names by which fitting, embedding and explaining find their way in a zoo model.
 EMBEDDING = "document_embedding"
@@ -30,8 +31,7 @@ Inputs = dict[str, Tensor]
 @dataclass(frozen=True)
 class Blueprint:
     preprocessor: Preprocessor
-    num_classes: int
-    multi_label: bool
+    task: Task
     settings: Settings
     vectors: Any = None  # gensim KeyedVectors
     selected_numeric: Sequence[int] | None = None  # None keeps every column
@@ -39,7 +39,15 @@ class Blueprint:
 
     @property
     def activation(self) -> str:
-        return "sigmoid" if self.multi_label else "softmax"
+        return self.task.activation
+
+    @property
+    def num_classes(self) -> int:
+        return self.task.width
+
+    @property
+    def multi_label(self) -> bool:
+        return self.task.multi_label
 
     @property
     def table_shape(self) -> tuple[int, int]:

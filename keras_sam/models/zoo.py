@@ -13,6 +13,7 @@ from keras_sam.errors import KerasSamError
 from keras_sam.features.vectors import load_vectors
 from keras_sam.layers import Preprocessor
 from keras_sam.models.blueprint import Blueprint
+from keras_sam.tasks import classification_task
 
 
 def names() -> list[str]:
@@ -50,7 +51,9 @@ def build(
             "DocumentClassifier, or pass vectors that you trained with gensim."
         )
     loaded = None if vectors is None or source == "none" else load_vectors(vectors)
-    blueprint = Blueprint(preprocessor, num_classes, multi_label, resolved, loaded)
+    ids = range(num_classes)
+    task = classification_task(ids, list(map(str, ids)), multi_label)
+    blueprint = Blueprint(preprocessor, task, resolved, loaded)
     if settings.get("seed") is None:
         return _builder(name)(blueprint)
     return build_seeded(name, blueprint)

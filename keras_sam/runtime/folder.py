@@ -14,7 +14,7 @@ from keras_sam.layers import Preprocessor
 from keras_sam.layers.parts.keras_hub_encoder import import_keras_hub
 from keras_sam.runtime import manifest
 from keras_sam.runtime.predictor import Predictor
-from keras_sam.tables import LabelSet
+from keras_sam.tasks import task_from_json
 
 _NETWORK = "model.keras"
 _PREPROCESSOR = "preprocessor.json"
@@ -32,8 +32,7 @@ def write_folder(predictor: Predictor, folder: Path) -> None:
         "keras_sam_version": __version__,
         "columns": vars(predictor.preprocessor.schema),
         "label_column": predictor.label_column,
-        "labels": predictor.labels.to_json(),
-        "thresholds": None if predictor.thresholds is None else predictor.thresholds.tolist(),
+        **predictor.task.to_json(),
         "training": predictor.record,
     }
     manifest.write(folder, description)
@@ -48,12 +47,10 @@ def read_folder(path: str | Path, custom_objects: dict[str, Any] | None = None) 
         model = keras.saving.load_model(
             folder / _NETWORK, custom_objects=custom_objects, compile=False, safe_mode=True
         )
-        thresholds = description["thresholds"]
         return Predictor(
             Preprocessor.from_config(json.loads((folder / _PREPROCESSOR).read_text("utf-8"))),
             model,
-            LabelSet.from_json(description["labels"]),
-            None if thresholds is None else np.array(thresholds, np.float32),
+            task_from_json(description),
             description["label_column"],
             description["training"],
             np.load(folder / _FINGERPRINTS, allow_pickle=False),

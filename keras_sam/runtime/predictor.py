@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from types import SimpleNamespace
 from typing import Any
 
 import keras
@@ -14,16 +15,15 @@ from keras_sam.errors import KerasSamError
 from keras_sam.features.documents import Documents
 from keras_sam.layers import Preprocessor
 from keras_sam.runtime.keras_network import Runner, embedding_model
-from keras_sam.tables import Columns, LabelSet
-from keras_sam.tasks.scores import Predictions
+from keras_sam.tables import Columns
+from keras_sam.tasks import Predictions, Task
 
 
 @dataclass(eq=False)
 class Predictor:
     preprocessor: Preprocessor
     model: keras.Model
-    labels: LabelSet
-    thresholds: np.ndarray | None = None  # one for each label of a multi-label model
+    task: Task
     label_column: str | None = None
     # How it was trained, as JSON: `model`, `settings`, `chosen_settings`, `vectors`, `history`,
     # `choices`, `validation` and `seconds`. Prediction never reads it.
@@ -33,17 +33,12 @@ class Predictor:
 
     def decide(self, probabilities: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The decisions and their confidence. The exports trace this same function."""
-        if self.thresholds is None:
-            best = tf.argmax(probabilities, axis=1, output_type=tf.int32)
-            return best, tf.reduce_max(probabilities, axis=1)
-        selected = tf.greater_equal(probabilities, self.thresholds)
-        return selected, tf.reduce_min(tf.where(selected, probabilities, 1 - probabilities), axis=1)
+        argmax = partial(tf.argmax, output_type=tf.int32)
+        ops = SimpleNamespace(argmax=argmax, max=tf.reduce_max, min=tf.reduce_min, where=tf.where)
+        return self.task.decide(probabilities, ops)[1:]
 
     def predictions(self, probabilities: np.ndarray) -> Predictions:
-        probabilities = probabilities.astype(np.float32, copy=False)
-        return Predictions(
-            probabilities, *(t.numpy() for t in self.decide(tf.constant(probabilities)))
-        )
+        return self.task.decide(probabilities.astype(np.float32, copy=False))
 
     def predict_chunks(self, chunks: Iterable[Columns]) -> Iterator[Predictions]:
         for documents in self._encoded(chunks):
@@ -52,7 +47,7 @@ class Predictor:
     def predict(self, chunks: Iterable[Columns]) -> Predictions:
         parts = [self.runner(documents) for documents in self._encoded(chunks)]
         return self.predictions(
-            np.vstack([np.zeros((0, len(self.labels.names)), np.float32), *parts])
+            np.vstack([np.zeros((0, len(self.task.names)), np.float32), *parts])
         )
 
     def embed_chunks(self, chunks: Iterable[Columns]) -> Iterator[np.ndarray]:

@@ -8,7 +8,6 @@ from keras_sam.tables.features import (
     read_features,
     text_fingerprints,
 )
-from keras_sam.tables.labels import LabelSet
 from keras_sam.tables.loading import examples_from, load_evaluation, load_examples
 from keras_sam.tables.predictions import prediction_frame
 from keras_sam.tables.readers import open_table
@@ -27,7 +26,6 @@ __all__ = [
     "VALID",
     "Columns",
     "Examples",
-    "LabelSet",
     "ReadOptions",
     "Roles",
     "Schema",

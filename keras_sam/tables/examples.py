@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from keras_sam.tables.features import Columns, Schema, feature_chunks
-from keras_sam.tables.labels import LabelSet
 from keras_sam.tables.table import Table
+from keras_sam.tasks import Classification
 
 TRAIN, VALID, TEST = 0, 1, 2
 # Rows that sit out one fold, such as those later than its test rows.
@@ -21,7 +21,7 @@ class Examples:
     table: Table
     positions: np.ndarray
     schema: Schema
-    labels: LabelSet
+    task: Classification
     label_column: str | None
     targets: np.ndarray
     part: np.ndarray
@@ -44,10 +44,7 @@ class Examples:
         return feature_chunks(self.table, self.schema, positions)
 
     def class_counts(self, rows: np.ndarray) -> np.ndarray:
-        targets = self.targets[rows]
-        if self.labels.multi_label:
-            return targets.sum(axis=0, dtype=np.int64)
-        return np.bincount(targets[targets >= 0], minlength=len(self.labels.names))
+        return self.task.counts(self.targets[rows])
 
     def with_parts(self, part: np.ndarray) -> "Examples":
         return replace(self, part=np.asarray(part, np.int8))

@@ -13,10 +13,10 @@ from keras_sam.progress import Progress
 from keras_sam.tables.examples import TEST, TRAIN, VALID, Examples
 from keras_sam.tables.features import Schema, feature_chunks
 from keras_sam.tables.keys import group_codes, parts_of, read_times
-from keras_sam.tables.labels import LabelSet
 from keras_sam.tables.roles import Roles, choose_schema, one_column
 from keras_sam.tables.table import Table, as_table
 from keras_sam.tables.targets import LabelCells, encode_labels, label_cells, label_matrix
+from keras_sam.tasks import Classification
 
 
 def load_examples(table: Table, roles: Roles) -> Examples:
@@ -57,12 +57,16 @@ def load_examples(table: Table, roles: Roles) -> Examples:
 
 
 def load_evaluation(
-    table: Table, schema: Schema, labels: LabelSet, label_column: str, split: str | None = None
+    table: Table,
+    schema: Schema,
+    labels: Classification,
+    label_column: str,
+    split: str | None = None,
 ) -> Examples:
     """The labelled rows to score a trained model on, all marked as TEST."""
     label = one_column(table, label_column, "--label")
     split = None if split is None else one_column(table, split, "--split")
-    separator = labels.separator if labels.multi_label else None
+    separator = getattr(labels, "separator", None)
     cells, part = _read_labels(table, label, separator, split, only_test=True)
     positions = np.flatnonzero(part == TEST) if split else np.arange(len(part))
     if not len(positions):
@@ -147,7 +151,9 @@ def _weights(sample_weight: Any, rows: int) -> np.ndarray:
     return _one_a_row("sample_weight", weights, rows)
 
 
-def _learn_labels(answers: list[Any], sizes: list[int]) -> tuple[LabelSet, np.ndarray, np.ndarray]:
+def _learn_labels(
+    answers: list[Any], sizes: list[int]
+) -> tuple[Classification, np.ndarray, np.ndarray]:
     """The classes, the targets and which rows are labelled, for y and then the validation y."""
     names = ("y", "the y of validation_data")
     if given := label_matrix(answers[0]):
@@ -184,7 +190,7 @@ def _read_labels(
 def _all_rows(
     table: Table,
     schema: Schema,
-    labels: LabelSet,
+    labels: Classification,
     label_column: str | None,
     targets: np.ndarray,
     part: np.ndarray,
@@ -207,7 +213,7 @@ def _labelled(examples: Examples, keep: np.ndarray) -> Examples:
 def _checked(examples: Examples) -> Examples:
     """Meet every fault in the features now, before any time goes into training."""
     table, schema, train = examples.table, examples.schema, examples.rows(TRAIN)
-    if not examples.labels.multi_label and np.count_nonzero(examples.class_counts(train)) < 2:
+    if not examples.task.multi_label and np.count_nonzero(examples.class_counts(train)) < 2:
         raise KerasSamError(
             f"The training rows of {table.name} have only one class or none. Training needs "
             "examples of at least two."

@@ -5,7 +5,7 @@ import pandas as pd
 
 from keras_sam.cells import listed
 from keras_sam.errors import KerasSamError
-from keras_sam.tables.labels import LabelSet
+from keras_sam.tasks import Classification
 
 DECIMALS = 6
 # The key in a frame's `attrs` that names the columns to print with exactly DECIMALS places.
@@ -14,7 +14,7 @@ PROBABILITY_COLUMNS = "probability_columns"
 
 def prediction_frame(
     kept: pd.DataFrame | None,
-    labels: LabelSet,
+    labels: Classification,
     decisions: np.ndarray,
     confidence: np.ndarray,
     probabilities: np.ndarray,

@@ -72,8 +72,7 @@ def fold_ids(examples: Examples, rows: np.ndarray, folds: int, seed: int) -> np.
 
 def _without_unseen(examples: Examples, part: np.ndarray) -> np.ndarray:
     """A row whose label is not a class can be tested on, but nothing can be learnt from it."""
-    if not examples.labels.multi_label:
-        part[(examples.targets < 0) & (part != TEST)] = UNUSED
+    part[~examples.task.known(examples.targets) & (part != TEST)] = UNUSED
     return part
 
 
@@ -86,13 +85,8 @@ def _units(examples: Examples, rows: np.ndarray) -> np.ndarray:
 
 def _by_class(examples: Examples, rows: np.ndarray, units: np.ndarray, seed: int) -> np.ndarray:
     """The units in random order within each class; a unit counts as its rarest class."""
-    rarest_first = np.argsort(examples.class_counts(rows), kind="stable")
-    targets = examples.targets[rows]
-    if examples.labels.multi_label:
-        ranks = np.where(targets.any(1), targets[:, rarest_first].argmax(1), len(rarest_first))
-    else:
-        ranks = np.argsort(rarest_first)[targets]
-    strata = np.full(units.max(initial=-1) + 1, len(rarest_first))
+    ranks = examples.task.strata(examples.targets[rows])
+    strata = np.full(units.max(initial=-1) + 1, ranks.max(initial=0))
     np.minimum.at(strata, units, ranks)
     shuffled = np.random.default_rng(seed).permutation(len(strata))
     return shuffled[np.argsort(strata[shuffled], kind="stable")]
@@ -125,7 +119,7 @@ def _held_out(examples: Examples, rows: np.ndarray, fraction: float, seed: int) 
     lost = (examples.class_counts(rows[~held]) == 0) & (examples.class_counts(rows) > 0)
     for label in np.flatnonzero(lost):
         targets = examples.targets[rows]
-        has_label = targets[:, label] > 0 if examples.labels.multi_label else targets == label
+        has_label = examples.task.has(targets, label)
         if held[has_label].all():
             held[units == units[has_label.argmax()]] = False
     return rows[:0] if held.all() else rows[held]

@@ -46,8 +46,8 @@ def describe(examples: Examples) -> list[str]:
     if examples.skipped:
         lines.append(f"Skipped rows: {_counts(examples.skipped)}")
     counts = examples.class_counts(visible if len(visible) else examples.rows(TEST))
-    names = [quoted(name) for name in examples.labels.names]
-    title = "Labels" if examples.labels.multi_label else "Classes"
+    names = [quoted(name) for name in examples.task.names]
+    title = "Labels" if examples.task.multi_label else "Classes"
     scope = ", test rows aside" if 0 < len(visible) < len(examples) else ""
     lines.append(
         f"{title} ({len(names):,}{scope}): {_counts(dict(zip(names, counts, strict=True)))}"
@@ -80,7 +80,7 @@ def _warn_of_duplicates(examples: Examples, texts: np.ndarray) -> None:
 def _warn_of_rare_classes(examples: Examples, visible: np.ndarray) -> None:
     if not len(visible):
         return
-    names = np.array(examples.labels.names, dtype=object)
+    names = np.array(examples.task.names, dtype=object)
     counts = examples.class_counts(visible)
     if (counts == 1).any():
         warn(
@@ -96,11 +96,9 @@ def _warn_of_leaks(examples: Examples, rows: np.ndarray, columns: Columns) -> No
         return
     targets = examples.targets[rows].astype(np.int64)
     answers = {"the label": targets + 1}
-    if examples.labels.multi_label:
+    if examples.task.multi_label:
         commonest = np.argsort(-targets.sum(axis=0))[:_LEAK_LABELS]
-        answers = {
-            f"the label {quoted(examples.labels.names[i])}": targets[:, i] for i in commonest
-        }
+        answers = {f"the label {quoted(examples.task.names[i])}": targets[:, i] for i in commonest}
     leaks = []
     for name, values in columns.items():
         codes, distinct = pd.factorize(values, use_na_sentinel=False)

@@ -23,7 +23,7 @@ from keras_sam.cells import (
 from keras_sam.errors import KerasSamError, warn
 from keras_sam.progress import note
 from keras_sam.tables import limits
-from keras_sam.tables.labels import LabelSet
+from keras_sam.tasks import Classification, MultiLabel, classification_task
 
 _ROWS_TO_JUDGE_DISTINCT = 30
 _NEARLY_ALL = 0.8
@@ -87,7 +87,7 @@ class LabelCells:
         """Which rows are examples. In a multi-label task, having no label is an answer."""
         return (np.array(self._counts) > 0) | self.multi_label
 
-    def learn(self, visible: np.ndarray, *, natural_order: bool) -> LabelSet:
+    def learn(self, visible: np.ndarray, *, natural_order: bool) -> Classification:
         """The classes of the rows where `visible` is true."""
         codes = np.array(self._labels)[np.repeat(visible, self._counts)]
         values = [value for _, value in self._codes]
@@ -107,7 +107,7 @@ class LabelCells:
             if natural_order and all(map(_DECIMAL.fullmatch, classes)):
                 classes.sort(key=float)
         names = tuple(map(trimmed, chosen))
-        return LabelSet(tuple(classes), names, self.multi_label, self.separator or ";")
+        return classification_task(classes, names, self.multi_label, self.separator or ";")
 
     def _check_classes(self, names: list[str], count: int) -> None:
         if not names:
@@ -150,7 +150,7 @@ class LabelCells:
                 'If they are lists of labels, pass --multi-label ";".'
             )
 
-    def encode(self, labels: LabelSet) -> np.ndarray:
+    def encode(self, labels: Classification) -> np.ndarray:
         """Targets for every row: -1, or no mark in the matrix, for a missing or unseen label."""
         if self.multi_label and not labels.multi_label:
             raise KerasSamError(
@@ -192,7 +192,7 @@ def label_cells(y: Any) -> list[Any]:
     return values_of(y) if isinstance(y, pd.Series) else list(y)
 
 
-def label_matrix(y: Any) -> tuple[np.ndarray, LabelSet] | None:
+def label_matrix(y: Any) -> tuple[np.ndarray, MultiLabel] | None:
     """The targets and classes of a y that is a 0/1 matrix, or None for any other y."""
     if isinstance(y, list | tuple) and y and all(isinstance(row, SEQUENCES) for row in y):
         regular = len({len(row) for row in y}) == 1
@@ -212,21 +212,26 @@ def label_matrix(y: Any) -> tuple[np.ndarray, LabelSet] | None:
     form = "sparse" if sparse.issparse(y) else "matrix"
     if isinstance(y, pd.DataFrame):
         classes, form = tuple(c if isinstance(c, int) else str(c) for c in y.columns), "frame"
-    return matrix.astype(np.uint8), LabelSet(classes, tuple(map(str, classes)), True, form=form)
+    return matrix.astype(np.uint8), MultiLabel(classes, tuple(map(str, classes)), form=form)
 
 
-def encode_labels(y: Any, labels: LabelSet) -> np.ndarray:
+def encode_labels(y: Any, labels: Classification) -> np.ndarray:
     """Python's y as targets for known classes: int32 (n,), or uint8 (n, k) if multi-label."""
     given = label_matrix(y)
-    if given and labels.form == "lists" and given[1].names != labels.names:
+    if (
+        given
+        and isinstance(labels, MultiLabel)
+        and labels.form == "lists"
+        and given[1].names != labels.names
+    ):
         # [[0, 1], [1, 0]] may also be lists of the labels 0 and 1.
         given = None if isinstance(y, list) and labels.find(1) >= 0 else given
     if given is None:
-        cells = LabelCells("y", labels.separator if labels.multi_label else None)
+        cells = LabelCells("y", getattr(labels, "separator", None))
         cells.add(label_cells(y))
         return cells.encode(labels)
     matrix, own = given
-    if not labels.multi_label or len(own.names) != len(labels.names):
+    if not isinstance(labels, MultiLabel) or len(own.names) != len(labels.names):
         kind = "labels" if labels.multi_label else "classes, one to a row"
         raise KerasSamError(
             f"y is a matrix of {len(own.names)} columns, but the model has "

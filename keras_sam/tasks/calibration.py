@@ -7,7 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize
+
+from keras_sam.tasks.task import Task
 
 _SCALE_PULL = 2.0
 _LABEL_SCALE_PULL = 10.0
@@ -19,21 +21,14 @@ _MIXING_PULL = 30.0
 class HeldOut:
     """The answers for rows that a model was not trained on."""
 
-    truth: np.ndarray  # (rows, classes), from 0 to 1
+    truth: np.ndarray  # (rows, classes), as the task gives it
     weights: np.ndarray  # (rows,)
-    multi_label: bool
-
-    def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        return special.expit(logits) if self.multi_label else special.softmax(logits, axis=1)
+    task: Task
 
     def loss(self, logits: np.ndarray) -> tuple[float, np.ndarray]:
-        """The summed cross-entropy and its gradient."""
-        if self.multi_label:
-            terms = np.logaddexp(0, logits) - self.truth * logits
-        else:
-            terms = -self.truth * special.log_softmax(logits, axis=1)
-        gradient = (self.probabilities(logits) - self.truth) * self.weights[:, None]
-        return float(terms.sum(axis=1) @ self.weights), gradient
+        """The summed loss and its gradient."""
+        gradient = (self.task.activate(logits) - self.truth) * self.weights[:, None]
+        return float(self.task.losses(self.truth, logits) @ self.weights), gradient
 
 
 def fit_blend(
@@ -52,13 +47,13 @@ def fit_blend(
 
     def unpack(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         shared, bias, own = np.split(values, [count, count + classes])
-        return shared[:, None] + own.reshape(count, classes) * held_out.multi_label, bias
+        return shared[:, None] + own.reshape(count, classes) * held_out.task.independent, bias
 
     def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
         scale, bias = unpack(values)
         loss, gradient = held_out.loss(np.einsum("nbk,bk->nk", logits, scale) + bias)
         by_scale = np.einsum("nbk,nk->bk", logits, gradient)
-        parts = [by_scale.sum(axis=1), gradient.sum(axis=0), by_scale * held_out.multi_label]
+        parts = [by_scale.sum(axis=1), gradient.sum(axis=0), by_scale * held_out.task.independent]
         return loss, np.concatenate(parts, axis=None)
 
     pulls = np.repeat([pull, _BIAS_PULL, _LABEL_SCALE_PULL], [count, classes, count * classes])

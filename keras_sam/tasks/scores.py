@@ -1,20 +1,16 @@
 """How good a set of predictions is."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import precision_recall_fscore_support
 
+from keras_sam.tasks.task import Predictions
+
 _CALIBRATION_BINS = 10
 _CONFIDENCE_CUTS = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _SMALLEST = 1e-7
-
-
-class Predictions(NamedTuple):
-    probabilities: np.ndarray  # (rows, classes)
-    decisions: np.ndarray  # class ids (rows,), or booleans (rows, classes) if multi-label
-    confidence: np.ndarray  # (rows,)
 
 
 def indicators(targets: np.ndarray, classes: int) -> np.ndarray:
@@ -33,17 +29,6 @@ def log_loss(truth: np.ndarray, probabilities: np.ndarray, multi_label: bool) ->
     if multi_label:
         return -(truth * np.log(p) + (1.0 - truth) * np.log1p(-p)).mean(axis=1)
     return -(truth * np.log(p)).sum(axis=1)
-
-
-def headline(multi_label: bool) -> str:
-    """The score that models are ranked by."""
-    return "macro_f1" if multi_label else "accuracy"
-
-
-def headline_score(targets: np.ndarray, decisions: np.ndarray, weights: Any = None) -> float:
-    if targets.ndim == 1:
-        return float(np.average(targets == decisions, weights=weights))
-    return float(_by_label(targets.astype(bool), decisions, weights)[2].mean())
 
 
 def score(targets: np.ndarray, predictions: Predictions, names: Sequence[str]) -> dict[str, Any]:
@@ -98,9 +83,9 @@ def coverage(confidence: np.ndarray, right: np.ndarray) -> list[dict[str, float]
     ]
 
 
-def _by_label(truth: np.ndarray, chosen: np.ndarray, weights: Any = None) -> list[np.ndarray]:
+def _by_label(truth: np.ndarray, chosen: np.ndarray) -> list[np.ndarray]:
     """Each label's precision, recall, F1 and support."""
     # A spare column keeps scikit-learn from taking a single label for a binary task.
     padded = (np.pad(each, ((0, 0), (0, 1))) for each in (truth, chosen))
-    figures = precision_recall_fscore_support(*padded, sample_weight=weights, zero_division=0)
+    figures = precision_recall_fscore_support(*padded, zero_division=0)
     return [each[:-1] for each in figures]

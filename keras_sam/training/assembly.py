@@ -27,7 +27,7 @@ from keras_sam.training.rows import choose_rows
 
 def prepare(examples: Examples, recipe: Recipe, cache: Path) -> tuple[Job, np.ndarray]:
     """The job, and the fingerprints of the texts that it may learn from."""
-    entry, schema, labels = catalog.entry_for(recipe.model), examples.schema, examples.labels
+    entry, schema, labels = catalog.entry_for(recipe.model), examples.schema, examples.task
     settings = _settings(recipe, schema)
     teacher = None if recipe.teacher is None else Teacher.open(recipe.teacher, examples)
     encoder = None if recipe.encoder is None else load_pretrained(recipe.encoder)
@@ -68,9 +68,7 @@ def prepare(examples: Examples, recipe: Recipe, cache: Path) -> tuple[Job, np.nd
     if not (recipe.settings.get("batch_size") or settings.paper):
         settings = preparation.sized_for(documents.token_counts[rows.train].mean(), settings)
 
-    blueprint = Blueprint(
-        preprocessor, len(labels.names), labels.multi_label, settings, vectors, encoder=encoder
-    )
+    blueprint = Blueprint(preprocessor, labels, settings, vectors, encoder=encoder)
     if vectors is not None and (counts := preprocessor.vectorizer.token_counts) is not None:
         preparation.describe_coverage(blueprint.word_vectors[1], counts)
     job = Job(

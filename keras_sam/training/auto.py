@@ -46,12 +46,12 @@ def fit_auto(job: Job) -> Fit:
     logits = ngrams.logits.copy()
     logits[in_valid] = np.einsum("bnk,bk->nk", branches, scale) + bias
     held_out = job.held_out(ngrams.rows)
-    fit = Fit(model, ngrams.rows, held_out.probabilities(logits), state.history)
+    fit = Fit(model, ngrams.rows, held_out.task.activate(logits), state.history)
     if fits_in_memory(job):
         fit.choices["c"] = ngrams.c
         fit.baseline = fit_ngram(replace(job, model="ngram")).probabilities
     else:
-        fit.baseline = held_out.probabilities(ngrams.logits)
+        fit.baseline = held_out.task.activate(ngrams.logits)
     fit.choices["best epoch"] = state.best_epoch
     weights = scale.mean(axis=1).round(2) + 0.0  # the sum turns -0 into 0
     fit.choices["branch weights"] = dict(zip(_BRANCH_NAMES, weights.tolist(), strict=False))

@@ -13,7 +13,8 @@ from keras_sam.files import atomic_file
 from keras_sam.progress import note, with_progress
 from keras_sam.runtime import manifest
 from keras_sam.runtime.folder import read_folder
-from keras_sam.tables import Columns, Examples, LabelSet, Schema
+from keras_sam.tables import Columns, Examples, Schema
+from keras_sam.tasks import Classification, task_from_json
 from keras_sam.training.job import Job
 
 
@@ -31,7 +32,7 @@ class Teacher:
         folder = Path(path)
         description = manifest.read(folder)
         _check_columns(folder, Schema(**description["columns"]), examples.schema)
-        order = _class_order(folder, LabelSet.from_json(description["labels"]), examples.labels)
+        order = _class_order(folder, task_from_json(description), examples.task)
         return cls(folder, hashlib.sha256(repr(description["files"]).encode()).hexdigest(), order)
 
     def probabilities(self, chunks: Iterable[Columns], digest: str, cache: Path) -> np.ndarray:
@@ -87,7 +88,7 @@ def _check_columns(folder: Path, theirs: Schema, ours: Schema) -> None:
             )
 
 
-def _class_order(folder: Path, theirs: LabelSet, ours: LabelSet) -> list[int]:
+def _class_order(folder: Path, theirs: Classification, ours: Classification) -> list[int]:
     if theirs.multi_label != ours.multi_label:
         kinds = ("one label a row", "several labels a row")
         raise KerasSamError(

@@ -77,7 +77,7 @@ class Job:
         return ((counts + 0.5) / (len(targets) + 1)).astype(np.float32)
 
     def held_out(self, rows: np.ndarray) -> HeldOut:
-        return HeldOut(self.truth(rows), self.weights[rows], self.blueprint.multi_label)
+        return HeldOut(self.truth(rows), self.weights[rows], self.blueprint.task)
 
     def run(self, model: keras.Model, rows: np.ndarray) -> np.ndarray:
         return Runner(model, self.blueprint.preprocessor)(self.documents, rows)
@@ -106,4 +106,4 @@ def calibrated(job: Job, model: keras.Model, rows: np.ndarray, logits: np.ndarra
         scale, bias, _ = fit_blend([logits], held_out)
         model.get_layer(OUTPUT).set_weights([scale, bias])
         logits = logits * scale + bias
-    return Fit(model, rows, held_out.probabilities(logits))
+    return Fit(model, rows, held_out.task.activate(logits))

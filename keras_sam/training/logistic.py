@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from keras_sam.progress import Progress
+from keras_sam.tasks import MultiLabel
 from keras_sam.tasks.calibration import HeldOut, fit_blend
 from keras_sam.training.job import Job
 
@@ -49,16 +50,16 @@ class Logistic:
 
     def _search(self, classes: np.ndarray) -> Solution:
         """Walk C up or down for as long as the calibrated loss falls."""
-        job, multi_label = self.job, self.job.blueprint.multi_label
+        job, task = self.job, self.job.blueprint.task
         if len(classes) > _CLASSES_SEARCHED:
             by_size = np.argsort(-job.truth(job.train).sum(axis=0), kind="stable")
             classes = by_size[:: -(-len(classes) // _CLASSES_SEARCHED)]
-            multi_label = True
+            task = MultiLabel((), ())
 
         def attempt(c: float) -> tuple[float, Solution]:
             solution = self._held_out(c, classes)
             truth, weights = job.truth(solution.rows)[:, classes], job.weights[solution.rows]
-            return fit_blend([solution.logits], HeldOut(truth, weights, multi_label))[2], solution
+            return fit_blend([solution.logits], HeldOut(truth, weights, task))[2], solution
 
         best_loss, best = attempt(_FIRST_C)
         for factor in (_C_STEP, 1 / _C_STEP):

@@ -15,8 +15,6 @@ from keras_sam.settings import checked
 from keras_sam.tables import (
     Examples,
 )
-from keras_sam.tasks.scores import headline, headline_score, indicators
-from keras_sam.tasks.thresholds import choose_thresholds
 from keras_sam.training.assembly import prepare
 from keras_sam.training.frozen import forget_states
 from keras_sam.training.job import Fit, Job
@@ -51,11 +49,11 @@ def train(examples: Examples, recipe: Recipe) -> Predictor:
 
 
 def _predictor(job: Job, fit: Fit, examples: Examples) -> Predictor:
-    thresholds = fit.thresholds
-    if examples.labels.multi_label and thresholds is None:
-        truth = indicators(job.targets[fit.rows], job.blueprint.num_classes)
-        thresholds = choose_thresholds(truth, fit.probabilities)
-    return Predictor(job.blueprint.preprocessor, fit.model, examples.labels, thresholds)
+    task = examples.task
+    if fit.thresholds is not None:
+        task = replace(task, thresholds=tuple(fit.thresholds.tolist()))
+    task = task.settled(job.targets[fit.rows], fit.probabilities)
+    return Predictor(job.blueprint.preprocessor, fit.model, task)
 
 
 def _validation(job: Job, fit: Fit, predictor: Predictor, examples: Examples) -> dict[str, Any]:
@@ -63,11 +61,11 @@ def _validation(job: Job, fit: Fit, predictor: Predictor, examples: Examples) ->
     shown = np.isin(fit.rows, job.valid)
     if not shown.any():
         return {}
-    metric = headline(examples.labels.multi_label)
+    metric = examples.task.metric
 
     def figure(predictor: Predictor, probabilities: np.ndarray) -> float:
         decisions = predictor.predictions(probabilities[shown]).decisions
-        return headline_score(job.targets[fit.rows[shown]], decisions)
+        return examples.task.score(job.targets[fit.rows[shown]], decisions)
 
     result = {
         "metric": metric,

@@ -70,7 +70,7 @@ def fingerprint(
             digest.update("\0".join(cells).encode() if cells.dtype == object else cells.tobytes())
     for array in (examples.targets, examples.part, examples.weights):
         digest.update(b"" if array is None else array[rows].tobytes())
-    digest.update(repr((examples.schema, examples.labels.names)).encode())
+    digest.update(repr((examples.schema, examples.task.names)).encode())
     return np.concatenate(texts), digest.hexdigest()
 
 

@@ -13,8 +13,6 @@ from keras_sam.models.blueprint import Blueprint
 from keras_sam.models.zoo import build_seeded
 from keras_sam.progress import Progress, note
 from keras_sam.tasks.calibration import fit_blend
-from keras_sam.tasks.scores import headline, headline_score
-from keras_sam.tasks.thresholds import choose_thresholds
 from keras_sam.training.job import Job
 from keras_sam.training.newton import refit_svms
 from keras_sam.training.svm_features import DEFAULT_C, Coordinates, mean_word_vectors
@@ -43,7 +41,7 @@ def select_attributes(job: Job) -> tuple[Job, dict[str, Any]]:
     selection = {
         "chi_squared": {names[column]: float(statistics[column]) for column in ranking},
         "kept": [names[column] for column in ranking[:kept]],
-        "metric": headline(job.blueprint.multi_label),
+        "metric": job.blueprint.task.metric,
         "scores": {str(count): scores[count] for count in sorted(scores)},
     }
     blueprint = _keeping(job.blueprint, ranking[:kept].tolist())
@@ -121,7 +119,9 @@ class _Trials:
         self._margins = learnt @ kernel
         self._progress.advance()
         decisions = self._decisions(held @ kernel)
-        return headline_score(job.targets[self._valid], decisions, job.weights[self._valid])
+        return job.blueprint.task.score(
+            job.targets[self._valid], decisions, job.weights[self._valid]
+        )
 
     def _features(self, length: int) -> np.ndarray:
         if not length:
@@ -137,13 +137,12 @@ class _Trials:
     def _decisions(self, logits: np.ndarray) -> np.ndarray:
         """As the fitted model would make them."""
         held_out = self._job.held_out(self._valid)
-        if held_out.multi_label and self._job.settings.paper:
+        if held_out.task.independent and self._job.settings.paper:
             return logits > 0
         scale, bias, _ = fit_blend([logits], held_out)
-        probabilities = held_out.probabilities(logits * scale + bias)
-        if held_out.multi_label:
-            return probabilities >= choose_thresholds(held_out.truth > 0.5, probabilities)
-        return probabilities.argmax(axis=1)
+        outputs = held_out.task.activate(logits * scale + bias)
+        task = held_out.task.settled(self._job.targets[self._valid], outputs)
+        return task.decide(outputs).decisions
 
 
 def _sample(job: Job, rows: np.ndarray) -> np.ndarray:

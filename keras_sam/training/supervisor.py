@@ -14,8 +14,8 @@ from keras_sam.errors import KerasSamError
 from keras_sam.memory import return_freed_memory
 from keras_sam.progress import Progress, note
 from keras_sam.runtime.keras_network import Runner
+from keras_sam.tasks.multi_label import DEFAULT_THRESHOLD
 from keras_sam.tasks.scores import correct, log_loss
-from keras_sam.tasks.thresholds import DEFAULT_THRESHOLD
 from keras_sam.training.distribution import from_all_workers
 from keras_sam.training.job import History, Job
 

@@ -18,7 +18,7 @@ def row_weights(
     weights = np.ones(len(rows)) if examples.weights is None else examples.weights[rows]
     if class_weight is not None:
         by_class, targets = _class_weights(examples, class_weight), examples.targets[rows]
-        if examples.labels.multi_label:
+        if examples.task.multi_label:
             weights = weights * np.where(targets.any(axis=1), (targets * by_class).max(axis=1), 1)
         else:
             weights = weights * by_class[targets]
@@ -31,9 +31,9 @@ def _class_weights(examples: Examples, class_weight: str | Mapping[str, float]) 
     if isinstance(class_weight, str):
         counts = np.maximum(examples.class_counts(examples.rows(TRAIN)), 1)
         return (counts.mean() / counts).astype(np.float32)
-    weights = np.ones(len(examples.labels.names), np.float32)
+    weights = np.ones(len(examples.task.names), np.float32)
     for label, weight in class_weight.items():
         if not isinstance(weight, int | float) or not 0 <= weight < np.inf:
             raise KerasSamError(f'The class_weight of "{label}" must be a number from 0 up.')
-        weights[examples.labels.index(label)] = weight
+        weights[examples.task.index(label)] = weight
     return weights

@@ -15,7 +15,8 @@ from keras_sam.explain.deletion import MOST_TOKENS
 from keras_sam.explain.signature import explain_signature
 from keras_sam.layers import Preprocessor, WordAttention
 from keras_sam.runtime.predictor import Predictor
-from keras_sam.tables import LabelSet, read_features
+from keras_sam.tables import read_features
+from keras_sam.tasks import classification_task
 from tests.samples import SMALL, fitted, tickets
 
 ROW = {
@@ -43,7 +44,7 @@ def rows(*changes):
 def log_odds(classifier, frame, target):
     p = classifier.predict_proba(frame).astype(float)
     own = p[:, list(classifier.classes_).index(target)]
-    multi_label = classifier._predictor.labels.multi_label
+    multi_label = classifier._predictor.task.multi_label
     return np.log(own) - np.log((1 if multi_label else p.sum(axis=1)) - own)
 
 
@@ -194,10 +195,8 @@ def explain_own(head, text, multi_label=False):
     inputs = preprocessor.make_inputs()
     table = keras.layers.Embedding(len(scores), 2, weights=np.array(scores, float), mask_zero=True)
     model = keras.Model(inputs, head(table(inputs["token_ids"])))
-    labels = LabelSet(("a", "b"), ("a", "b"), multi_label)
-    predictor = Predictor(
-        preprocessor, model, labels, np.float32([0.5, 0.5]) if multi_label else None
-    )
+    labels = classification_task(("a", "b"), ("a", "b"), multi_label)
+    predictor = Predictor(preprocessor, model, labels)
     return explain(predictor, [read_features({"text": [text]}, preprocessor.schema)], "a")[0]
 
 

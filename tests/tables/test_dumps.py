@@ -71,7 +71,7 @@ def test_new_yelp_schema_from_a_folder(save, cells, tmp_path):
     with pytest.warns(KerasSamWarning, match="business_id of 1 review is not in"):
         assert cells(table, list(expected)) == expected
     examples = load_examples(table, Roles(["text"], "categories"))
-    assert examples.labels.names == ("Bars", "Food")
+    assert examples.task.names == ("Bars", "Food")
     assert examples.targets.tolist() == [[1, 1], [0, 0], [0, 0]]
 
 

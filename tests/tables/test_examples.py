@@ -10,7 +10,6 @@ from keras_sam.tables import (
     TEST,
     TRAIN,
     VALID,
-    LabelSet,
     Roles,
     Schema,
     as_table,
@@ -22,6 +21,7 @@ from keras_sam.tables import (
     load_examples,
     text_fingerprints,
 )
+from keras_sam.tasks import MultiLabel, SingleLabel, task_from_json
 
 pytestmark = pytest.mark.filterwarnings("ignore::keras_sam.errors.KerasSamWarning")
 
@@ -41,7 +41,7 @@ def streamed(examples, name, rows=None):
 
 def test_spellings_of_one_label_are_one_class(capsys):
     examples = load(["5", "5.0", " 5 ", "10"])
-    assert examples.labels.classes == ("5", "10")
+    assert examples.task.classes == ("5", "10")
     assert examples.targets.tolist() == [0, 0, 0, 1]
     assert "do not make another class" in capsys.readouterr().err
 
@@ -50,7 +50,7 @@ def test_labels_that_only_look_alike_stay_apart(table):
     labels = ["1.1", "1.10", "01", "1", "NA", "None", "-1", "+1", "良い"]
     found = table("text,label\n" + "".join(f"a,{label}\n" for label in labels))
     examples = load_examples(found, Roles(["text"], "label"))
-    assert examples.labels.texts(examples.targets) == labels
+    assert examples.task.texts(examples.targets) == labels
 
 
 @pytest.mark.parametrize(
@@ -66,8 +66,8 @@ def test_labels_that_only_look_alike_stay_apart(table):
 )
 def test_classes_keep_their_type_through_json(y, classes):
     examples = examples_from(texts(3), y)
-    labels = LabelSet.from_json(json.loads(json.dumps(examples.labels.to_json())))
-    assert labels == examples.labels
+    labels = task_from_json(json.loads(json.dumps(examples.task.to_json())))
+    assert labels == examples.task
     assert repr(labels.classes) == repr(classes)
     assert (labels.decode(examples.targets).astype(np.asarray(y).dtype) == np.ravel(y)).all()
     assert encode_labels(y, labels).tolist() == examples.targets.tolist()
@@ -88,7 +88,7 @@ MATRIX = [[1, 0, 1], [0, 0, 0], [0, 1, 1]]
 def test_multi_label_answers_in_the_form_of_y(y):
     examples = examples_from(texts(3), y, validation_data=(texts(3), y))
     assert examples.targets.tolist() == MATRIX * 2
-    decoded = examples.labels.decode(np.array(MATRIX, bool))
+    decoded = examples.task.decode(np.array(MATRIX, bool))
     assert type(decoded) is type(y)
     assert str(decoded) == str(y)
 
@@ -96,19 +96,19 @@ def test_multi_label_answers_in_the_form_of_y(y):
 def test_multi_label_from_a_separator():
     examples = load(["b| a", "", "a"], {"multi_label": "|"})
     assert examples.targets.tolist() == [[1, 1], [0, 0], [1, 0]]
-    assert examples.labels.texts(examples.targets) == ["a|b", "", "a"]
+    assert examples.task.texts(examples.targets) == ["a|b", "", "a"]
 
 
 def test_lists_of_the_labels_0_and_1_can_be_scored():
-    labels = examples_from(texts(3), [[0, 1], [2], []]).labels
+    labels = examples_from(texts(3), [[0, 1], [2], []]).task
     assert encode_labels([[0, 1]], labels).tolist() == [[1, 1, 0]]
 
 
 def test_a_class_is_found_by_any_spelling():
-    assert LabelSet((4, 5), ("4", "5")).index("5.0") == 1
-    assert LabelSet((False, True), ("False", "True")).index("TRUE") == 1
+    assert SingleLabel((4, 5), ("4", "5")).index("5.0") == 1
+    assert SingleLabel((False, True), ("False", "True")).index("TRUE") == 1
     with pytest.raises(KerasSamError, match='Did you mean "good"'):
-        LabelSet(("bad", "good"), ("bad", "good")).index("god")
+        SingleLabel(("bad", "good"), ("bad", "good")).index("god")
 
 
 def test_unlabelled_rows_are_skipped_and_counted():
@@ -135,7 +135,7 @@ def test_selected_rows_stream_across_chunks():
 def test_doubtful_labels_are_reported_and_kept(labels, message):
     with pytest.warns(KerasSamWarning, match=message):
         describe(examples := load(labels))
-    assert examples.labels.texts(examples.targets) == labels
+    assert examples.task.texts(examples.targets) == labels
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,7 @@ def test_too_many_classes(monkeypatch):
 def test_nothing_is_learnt_from_test_rows():
     with pytest.warns(KerasSamWarning, match='not seen in training in 1 row: "c"'):
         examples = load(list("abac"), {"split": "s"}, s=["train", "Train ", "dev", "test"])
-    assert examples.labels.names == ("a", "b")
+    assert examples.task.names == ("a", "b")
     assert examples.targets.tolist() == [0, 1, 0, -1]
     assert examples.part.tolist() == [TRAIN, TRAIN, VALID, TEST]
 
@@ -177,10 +177,10 @@ def test_evaluation_scores_test_rows_and_reports_unseen_labels():
     )
     schema = Schema(("text",))
     with pytest.warns(KerasSamWarning, match="not seen in training in 2 rows"):
-        examples = load_evaluation(table, schema, LabelSet((4, 5), ("4", "5")), "y", "s")
+        examples = load_evaluation(table, schema, SingleLabel((4, 5), ("4", "5")), "y", "s")
     assert examples.targets.tolist() == [1, -1, -1]
     assert streamed(examples, "text") == texts(4)[1:]
-    several = load_evaluation(table, schema, LabelSet((4, 5), ("4", "5"), True), "y")
+    several = load_evaluation(table, schema, MultiLabel((4, 5), ("4", "5")), "y")
     assert several.targets.tolist() == [[0, 0], [0, 1], [0, 0], [1, 0]]
 
 

@@ -8,9 +8,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from keras_sam.errors import KerasSamError
-from keras_sam.tables import LabelSet, open_table, prediction_frame, write_table
+from keras_sam.tables import open_table, prediction_frame, write_table
+from keras_sam.tasks import SingleLabel
 
-LABELS = LabelSet(("-1", "+1"), ("-1", "+1"))
+LABELS = SingleLabel(("-1", "+1"), ("-1", "+1"))
 PROBABILITIES = np.float32([[0.25, 0.75], [1 - 1e-6, 1e-6]])
 
 

@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special
 
+from keras_sam.tasks import MultiLabel, classification_task
 from keras_sam.tasks.calibration import HeldOut, fit_blend, fit_mixing
-from keras_sam.tasks.scores import Predictions, headline_score, score
-from keras_sam.tasks.thresholds import choose_thresholds
+from keras_sam.tasks.scores import Predictions, score
 
 
 def test_single_label_scores_worked_out_by_hand():
@@ -23,15 +23,21 @@ def test_multi_label_scores_worked_out_by_hand():
     chosen = np.array([[1, 1, 0], [1, 1, 0], [0, 0, 0]], bool)
     scores = score(truth, Predictions(chosen * 0.9, chosen, np.ones(3)), "abc")
     assert scores["accuracy"] == pytest.approx(2 / 3)
-    assert scores["macro_f1"] == headline_score(truth, chosen) == pytest.approx((1 + 2 / 3) / 3)
+    assert (
+        scores["macro_f1"]
+        == MultiLabel((), ()).score(truth, chosen)
+        == pytest.approx((1 + 2 / 3) / 3)
+    )
     assert scores["micro_f1"] == pytest.approx(6 / 7)
-    assert headline_score(truth[:, 1:2], chosen[:, 1:2]) == pytest.approx(2 / 3)
+    assert MultiLabel((), ()).score(truth[:, 1:2], chosen[:, 1:2]) == pytest.approx(2 / 3)
 
 
 def test_a_threshold_is_half_the_best_f1_and_an_absent_label_keeps_the_default():
     truth = np.array([[1, 0], [0, 0], [1, 0], [0, 0]], bool)
     probabilities = np.array([[0.9, 0.1], [0.7, 0.2], [0.6, 0.3], [0.1, 0.4]])
-    assert_allclose(choose_thresholds(truth, probabilities), [0.4, 0.5])
+    assert_allclose(
+        MultiLabel((0, 1), ("a", "b")).settled(truth, probabilities).thresholds, [0.4, 0.5]
+    )
 
 
 def simulated(rows, multi_label):
@@ -41,7 +47,9 @@ def simulated(rows, multi_label):
         truth = random.random(logits.shape) < special.expit(logits)
     else:
         truth = np.eye(3)[(logits + random.gumbel(size=logits.shape)).argmax(axis=1)]
-    return logits, HeldOut(truth.astype(float), np.ones(rows), multi_label)
+    return logits, HeldOut(
+        truth.astype(float), np.ones(rows), classification_task((), (), multi_label)
+    )
 
 
 @pytest.mark.parametrize("multi_label", [False, True])

@@ -23,7 +23,7 @@ from keras_sam.progress import note
 from keras_sam.runtime import manifest
 from keras_sam.runtime.folder import read_folder
 from keras_sam.tables import TEST, TRAIN, Columns, Examples, Schema, text_fingerprints
-from keras_sam.tasks.scores import Predictions
+from keras_sam.tasks import Predictions
 from keras_sam.training.distillation import Teacher
 from keras_sam.training.pipeline import Recipe, train
 from keras_sam.training.preparation import fingerprint
@@ -130,7 +130,7 @@ def _guess(examples: Examples, seed: int) -> Run:
     """Labels drawn at random, as often as the training rows have them."""
     training, tested = examples.rows(TRAIN), examples.rows(TEST)
     counts, random = examples.class_counts(training), np.random.default_rng([seed, tested[0]])
-    if examples.labels.multi_label:
+    if examples.task.multi_label:
         rates = counts / len(training)
         decisions = random.random((len(tested), len(rates))) < rates
         confidence = np.where(decisions, rates, 1 - rates).min(axis=1)

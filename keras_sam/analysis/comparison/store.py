@@ -15,7 +15,7 @@ import numpy as np
 
 from keras_sam.errors import warn
 from keras_sam.files import atomic_file, check_output
-from keras_sam.tasks.scores import Predictions
+from keras_sam.tasks import Predictions
 
 _FOLDER = "finished-runs"
 

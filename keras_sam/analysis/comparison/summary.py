@@ -11,7 +11,7 @@ from keras_sam.analysis.comparison.splitting import Splits
 from keras_sam.analysis.comparison.store import Run
 from keras_sam.errors import warn
 from keras_sam.tables import TEST
-from keras_sam.tasks.scores import Predictions, correct, headline, headline_score, score
+from keras_sam.tasks.scores import Predictions, correct, score
 
 _SENTENCE_LIMITS = (5, 10, 15, 20, 25, 30)  # TextSAM's Figure 5
 _SENTENCE_RANGES = ("up to 5", "6-10", "11-15", "16-20", "21-25", "26-30", "over 30")
@@ -24,8 +24,8 @@ def summarise(
 ) -> dict[str, Any]:
     """Scores are over the test rows of all folds together."""
     examples, tested = splits.examples, splits.tested
-    targets, names = examples.targets[tested], examples.labels.names
-    metric = headline(examples.labels.multi_label)
+    targets, names = examples.targets[tested], examples.task.names
+    metric = examples.task.metric
     units = tested if examples.groups is None else examples.groups[tested]
     unit = "rows" if examples.groups is None else "groups"
     if (count := len(np.unique(units))) < _FEW_UNITS:
@@ -61,7 +61,7 @@ def summarise(
             },
             "seconds": float(np.mean([run.record["seconds"] for run in own])),
             "folds": [
-                {metric: headline_score(truth, run.predictions.decisions), **run.record}
+                {metric: examples.task.score(truth, run.predictions.decisions), **run.record}
                 for truth, run in zip(fold_targets, own, strict=True)
             ],
             "by_sentences": _by_sentences(correct(targets, decisions[index]), sentences[tested]),

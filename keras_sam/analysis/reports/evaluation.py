@@ -25,7 +25,7 @@ _CURVES = {
 
 def evaluation_report(predictor: Predictor, evaluation: Evaluation) -> str:
     examples, predictions, scores = evaluation
-    targets, decisions, labels = examples.targets, predictions.decisions, predictor.labels
+    targets, decisions, labels = examples.targets, predictions.decisions, predictor.task
     right = correct(targets, decisions)
     confusion: Any = (
         breakdowns.outcomes_by_label(targets, decisions)
@@ -79,6 +79,6 @@ def _mistakes(predictor: Predictor, evaluation: Evaluation) -> list[tuple[int, s
     targets = examples.targets[rows]
     truths = [
         "one that the model does not know" if np.min(target) < 0 else text or "none"
-        for target, text in zip(targets, predictor.labels.texts(targets), strict=True)
+        for target, text in zip(targets, predictor.task.texts(targets), strict=True)
     ]
     return list(zip((examples.positions[rows] + 1).tolist(), truths, explanations, strict=True))

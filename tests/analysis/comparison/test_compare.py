@@ -11,7 +11,7 @@ from keras_sam.analysis.comparison.store import Run
 from keras_sam.cli import main
 from keras_sam.features import vectors as vectors_module
 from keras_sam.tables import TEST, TRAIN, VALID
-from keras_sam.tasks.scores import Predictions
+from keras_sam.tasks import Predictions
 from tests.samples import NUMERIC, SMALL, tickets
 
 pytestmark = pytest.mark.filterwarnings("ignore::keras_sam.errors.KerasSamWarning")

@@ -6,7 +6,7 @@ import pytest
 
 from keras_sam.analysis.comparison.store import Run, RunStore, model_digest
 from keras_sam.errors import KerasSamError, KerasSamWarning
-from keras_sam.tasks.scores import Predictions
+from keras_sam.tasks import Predictions
 
 SOURCE = """
 import keras

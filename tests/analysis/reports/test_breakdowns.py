@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from keras_sam.analysis.reports import breakdowns
 from keras_sam.analysis.reports.charts import line_chart
-from keras_sam.tasks.scores import Predictions
+from keras_sam.tasks import Predictions
 
 
 def test_confusion_has_true_labels_down_and_counts_unknown_ones():

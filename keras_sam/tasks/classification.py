@@ -1,0 +1,63 @@
+"""What the two tasks with classes share: the classes, and finding one by any of its spellings."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from keras_sam.cells import category_of, listed, quoted
+from keras_sam.errors import KerasSamError, suggestion
+from keras_sam.tasks.task import Task
+
+SMALLEST = 1e-37  # of a probability, before its logarithm is taken
+
+
+@dataclass(frozen=True)
+class Classification(Task):
+    classes: tuple[Any, ...]  # as the user gave them
+    names: tuple[str, ...]
+
+    @abstractmethod
+    def counts(self, targets: np.ndarray) -> np.ndarray:
+        """How many rows have each class."""
+
+    @abstractmethod
+    def has(self, targets: np.ndarray, class_id: int) -> np.ndarray:
+        """Which rows have the class."""
+
+    @abstractmethod
+    def row_weights(self, targets: np.ndarray, by_class: np.ndarray) -> np.ndarray:
+        """Each row's weight, given one for each class."""
+
+    def base_rates(self, targets: np.ndarray) -> np.ndarray:
+        """Each class's share of the rows, kept off 0 and 1."""
+        return ((self.counts(targets) + 0.5) / (len(targets) + 1)).astype(np.float32)
+
+    def base_logits(self, targets: np.ndarray) -> np.ndarray:
+        return self.logits(self.base_rates(targets))
+
+    def find(self, label: Any) -> int:
+        """The class id of a label in any of its spellings, or -1."""
+        key = category_of(label)
+        return self._ids.get(key, self._truth_ids.get(key.lower(), -1))
+
+    def index(self, label: Any) -> int:
+        if (found := self.find(label)) < 0:
+            raise KerasSamError(
+                f"{quoted(label)} is not one of the classes.{suggestion(str(label), self.names)} "
+                f"They are {listed(self.names, 30)}."
+            )
+        return found
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {category_of(name): i for i, name in enumerate(self.names)}
+
+    @cached_property
+    def _truth_ids(self) -> dict[str, int]:
+        """Each format spells booleans in its own way: True, true, TRUE."""
+        if sorted(name.lower() for name in self.names) != ["false", "true"]:
+            return {}
+        return {name.lower(): i for i, name in enumerate(self.names)}
