@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any
@@ -104,10 +104,10 @@ def checked(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: _checked(name, value) for name, value in values.items() if value is not None}
 
 
-def check_names(values: Mapping[str, Any]) -> None:
+def check_names(values: Mapping[str, Any], known: Collection[str] = FIELDS) -> None:
     for name in values:
-        if name not in FIELDS:
-            hint = suggestion(name, FIELDS) or " `keras-sam models` lists the settings."
+        if name not in known:
+            hint = suggestion(name, known) or " `keras-sam models` lists the settings."
             raise KerasSamError(f'There is no setting "{name}".{hint}')
 
 

@@ -8,7 +8,7 @@ from keras_sam.tables.features import (
     read_features,
     text_fingerprints,
 )
-from keras_sam.tables.loading import examples_from, load_evaluation, load_examples
+from keras_sam.tables.loading import evaluation_from, examples_from, load_evaluation, load_examples
 from keras_sam.tables.predictions import prediction_frame
 from keras_sam.tables.readers import open_table
 from keras_sam.tables.roles import Roles
@@ -33,6 +33,7 @@ __all__ = [
     "as_table",
     "describe",
     "encode_labels",
+    "evaluation_from",
     "examples_from",
     "feature_chunks",
     "fold_ids",

@@ -121,6 +121,19 @@ def examples_from(
     return _checked(_labelled(examples, labelled))
 
 
+def evaluation_from(
+    X: Any, y: Any, schema: Schema, task: Classification, sample_weight: Any = None
+) -> Examples:
+    """The labelled rows of X and y to score a trained model on, all marked as TEST."""
+    table = as_table(X)
+    rows = _count_rows(table)
+    targets = _one_a_row("y", encode_labels(y, task), rows)
+    examples = _all_rows(table, schema, task, None, targets, np.full(rows, TEST, np.int8))
+    if sample_weight is not None:
+        examples = replace(examples, weights=_weights(sample_weight, rows))
+    return examples
+
+
 def _names(value: Any) -> list[str]:
     if value is None:
         return []
