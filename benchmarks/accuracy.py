@@ -55,7 +55,9 @@ def run_auto(task: Task, parts: Parts, **options: Any) -> dict[str, Any]:
         encode_labels(rows["label"], predictor.task) for rows in (valid, test)
     )
     scores = score(
-        targets, predictor.predictions(predictor.runner(documents[1])), predictor.task.names
+        targets,
+        predictor.predictions(Runner(predictor.model, predictor.preprocessor)(documents[1])),
+        predictor.task.names,
     )
     result = {key: scores[key] for key in ("accuracy", "macro_f1", "micro_f1", "calibration_error")}
     result |= {"seconds": seconds, "validation": predictor.record["validation"]}

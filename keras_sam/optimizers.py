@@ -5,16 +5,16 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from keras_sam.keras_internals import OwnGlobalClipping, adam_moments
+
 __all__ = ["LazyAdam"]
 
 
-class _SparseClipping(keras.optimizers.Optimizer):
+class _SparseClipping(OwnGlobalClipping):
     """Keras's own `global_clipnorm` makes every gradient as large as its table."""
 
-    def _clip_gradients(self, grads: list[Any]) -> list[Any]:
-        if not self.global_clipnorm:
-            return super()._clip_gradients(grads)
-        merged = [_merge_rows(g) if isinstance(g, tf.IndexedSlices) else g for g in grads]
+    def clip_globally(self, gradients: list[Any]) -> list[Any]:
+        merged = [_merge_rows(g) if isinstance(g, tf.IndexedSlices) else g for g in gradients]
         return tf.clip_by_global_norm(merged, self.global_clipnorm)[0]
 
 
@@ -29,8 +29,7 @@ class LazyAdam(_SparseClipping, keras.optimizers.Adam):
         if self.amsgrad:
             super().update_step(gradient, variable, learning_rate)
             return
-        index = self._get_variable_index(variable)
-        mean, square = self._momentums[index].value, self._velocities[index].value
+        mean, square = (each.value for each in adam_moments(self, variable))
         if isinstance(variable, keras.Variable):
             variable = variable.value
         step = tf.cast(self.iterations + 1, variable.dtype)

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from keras_sam.cli import options
-from keras_sam.cli.startup import open_model
+from keras_sam.cli.startup import open_model, start_tensorflow
 from keras_sam.errors import KerasSamError
 from keras_sam.progress import note
 
@@ -39,6 +39,7 @@ def export(
     if version is not None and kind != "saved_model":
         raise KerasSamError("--version applies only to --format saved_model.")
     predictor = open_model(folder)
+    start_tensorflow()
     from keras_sam.export.saved_model import write_saved_model
     from keras_sam.export.tflite import write_tflite
 

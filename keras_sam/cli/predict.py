@@ -50,15 +50,12 @@ def predict(
 
     def frames() -> Iterator[Any]:
         predictor = open_model(folder)
-        chunks = with_progress(feature_chunks(table, predictor.preprocessor.schema), "Predicting")
+        chunks = with_progress(feature_chunks(table, predictor.schema), "Predicting")
         kept_chunks = table.chunks(kept_columns) if kept_columns else itertools.repeat(None)
         answered = False
-        for answers, kept in zip(predictor.predict_chunks(chunks), kept_chunks, strict=False):
+        for outputs, kept in zip(predictor.output_chunks(chunks), kept_chunks, strict=False):
             answered = True
-            probabilities, decisions, confidence = answers
-            yield prediction_frame(
-                kept, predictor.task, decisions, confidence, probabilities, top_k
-            )
+            yield prediction_frame(kept, predictor.task, outputs, top_k)
         if not answered:
             raise KerasSamError(f"{table.name} has no rows to predict.")
 
@@ -81,6 +78,6 @@ def embed(folder: Path, out: Path, overwrite: bool, **flags: Any) -> None:
         from keras_sam.tables import feature_chunks
         from keras_sam.tables.arrays import write_rows
 
-        chunks = with_progress(feature_chunks(table, predictor.preprocessor.schema), "Embedding")
+        chunks = with_progress(feature_chunks(table, predictor.schema), "Embedding")
         rows = write_rows(predictor.embed_chunks(chunks), predictor.embedding_width, draft)
     click.echo(f"Wrote {rows:,} embeddings of width {predictor.embedding_width} to {out}.")

@@ -43,11 +43,15 @@ def gains_from_onednn(flags: Mapping[str, Any], chosen: Mapping[str, Any]) -> bo
 
 
 def open_model(folder: "Path") -> "Predictor":
-    """A wrong folder is refused before the wait for TensorFlow."""
+    """TensorFlow starts only if the model or the command turns out to need it."""
     from keras_sam.runtime import manifest
-
-    training = manifest.read(folder).get("training")
-    start_tensorflow(onednn=isinstance(training, dict) and bool(training.get("encoder")))
     from keras_sam.runtime.folder import read_folder
+    from keras_sam.runtime.stored_model import KerasProcess
 
+    def start() -> None:
+        if "tensorflow" not in sys.modules:
+            start_tensorflow(onednn=bool(manifest.read(folder)["training"].get("encoder")))
+
+    KerasProcess.start = start
+    reuse_freed_memory()
     return read_folder(folder)

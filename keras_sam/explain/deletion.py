@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from keras_sam.explain.probe import PROBABILITIES, probe
+from keras_sam.runtime.keras_probe import probe
+from keras_sam.runtime.names import PROBABILITIES
 from keras_sam.runtime.predictor import Predictor
 
 Tensors = Mapping[str, tf.Tensor]
@@ -70,7 +71,7 @@ class Deletion:
     def _outputs(self, inputs: Tensors) -> dict[str, tf.Tensor]:
         outputs = probe(self._model, inputs)
         # Keras keeps what went into a softmax or sigmoid, which still moves when that saturates.
-        logits = getattr(outputs[PROBABILITIES], "_keras_logits", None)
+        logits = outputs.get(_LOGITS)
         if logits is None:
             p = tf.cast(outputs[PROBABILITIES], tf.float32)
             logits = tf.math.log(tf.maximum(p, _SMALLEST))

@@ -10,10 +10,10 @@ import tensorflow as tf
 from keras_sam.errors import warn
 from keras_sam.explain.deletion import MOST_PROBABLE, Deletion, Weights
 from keras_sam.explain.explanation import Explanation, Explanations, Span
-from keras_sam.explain.probe import INTERACTION, PROBABILITIES, SENTENCE_ATTENTION, WORD_ATTENTION
 from keras_sam.explain.reading import Place, Reading, read
 from keras_sam.progress import Progress
 from keras_sam.runtime.keras_network import full_float32
+from keras_sam.runtime.names import INTERACTION, PROBABILITIES, SENTENCE_ATTENTION, WORD_ATTENTION
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import Columns
 

@@ -9,10 +9,12 @@ import tensorflow as tf
 from tensorflow.lite.python.convert_phase import ConverterError
 
 from keras_sam.errors import KerasSamError
-from keras_sam.export.tracing import bounded, tracing
+from keras_sam.export.tracing import GRAPH_OPS, bounded, tracing
 from keras_sam.layers.graph.columns import scaled_numbers
 from keras_sam.layers.graph.forms import Form
 from keras_sam.progress import without_native_output
+from keras_sam.runtime.keras_network import graph
+from keras_sam.runtime.outputs import named_outputs
 from keras_sam.runtime.predictor import Predictor
 
 
@@ -26,9 +28,8 @@ def convert(predictor: Predictor) -> bytes:
     def classify(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
         if scaler:
             inputs |= scaled_numbers(scaler, bounded(inputs.pop("numbers")))
-        probabilities = tf.cast(predictor.model(inputs), tf.float32)
-        decisions, confidence = predictor.decide(probabilities)
-        return {"probabilities": probabilities, "decisions": decisions, "confidence": confidence}
+        network = graph(predictor.model, inputs, predictor.needed_for_outputs)
+        return named_outputs(predictor.task, predictor.extras, network, GRAPH_OPS)
 
     with tracing(predictor.model, Form.PORTABLE):
         try:

@@ -11,7 +11,10 @@ from keras_sam import catalog
 from keras_sam.explain.signature import explain_signature
 from keras_sam.export.names import input_names
 from keras_sam.export.predict import NUMBER
-from keras_sam.export.tracing import bounded
+from keras_sam.export.tracing import GRAPH_OPS, bounded
+from keras_sam.runtime.keras_network import graph
+from keras_sam.runtime.names import EMBEDDING, PROBABILITIES
+from keras_sam.runtime.outputs import named_outputs
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables.numbers import NUMBER_WORDS
 
@@ -38,7 +41,7 @@ def trace_signatures(predictor: Predictor) -> dict[str, Any]:
         return network(*columns.values())
 
     def answer(columns: Tensors) -> Tensors:
-        return _answers(predictor, run(columns)["probabilities"])
+        return _answers(predictor, run(columns))
 
     def answer_strings(columns: Tensors) -> Tensors:
         numbers, unreadable = _read_numbers(columns, numeric)
@@ -48,9 +51,9 @@ def trace_signatures(predictor: Predictor) -> dict[str, Any]:
         DEFAULT: _traced(answer, input_specs(predictor)),
         FROM_STRINGS: _traced(answer_strings, input_specs(predictor, tf.string)),
     }
-    if "embedding" in network.structured_outputs:
+    if EMBEDDING in network.structured_outputs:
         signatures[EMBED] = _traced(
-            lambda columns: {"embedding": run(columns)["embedding"]}, input_specs(predictor)
+            lambda columns: {EMBEDDING: run(columns)[EMBEDDING]}, input_specs(predictor)
         )
     if predictor.record or predictor.model.name in catalog.ZOO:
         signatures[EXPLAIN] = _traced(
@@ -97,26 +100,21 @@ def _clipped(predictor: Predictor, columns: Tensors) -> Tensors:
 
 
 def _network(predictor: Predictor, columns: Tensors) -> Tensors:
-    model, inputs = predictor.model, predictor.preprocessor(_clipped(predictor, columns))
-    if predictor.embedding_model is None:
-        return {"probabilities": tf.cast(model(inputs), tf.float32)}
-    both = keras.Model(model.input, [model.outputs[0], predictor.embedding_model.outputs[0]])
-    probabilities, embedding = (tf.cast(each, tf.float32) for each in both(inputs))
-    return {"probabilities": probabilities, "embedding": embedding}
+    inputs = predictor.preprocessor(_clipped(predictor, columns))
+    return graph(predictor.model, inputs, [PROBABILITIES, EMBEDDING])
 
 
-def _answers(predictor: Predictor, probabilities: tf.Tensor) -> Tensors:
-    names = tf.constant(predictor.task.names)
-    decisions, confidence = predictor.decide(probabilities)
-    answers = {
-        "confidence": confidence,
-        "probabilities": probabilities,
-        "classes": tf.tile(tf.expand_dims(names, 0), [tf.shape(probabilities)[0], 1]),
-    }
-    if not predictor.task.multi_label:
-        return answers | {"label": tf.gather(names, decisions)}
-    label = _joined(names, decisions, predictor.task.separator)
-    return answers | {"label": label, "selected": decisions}
+def _answers(predictor: Predictor, network: Tensors) -> Tensors:
+    task: Any = predictor.task
+    answers = named_outputs(task, predictor.extras, network, GRAPH_OPS)
+    if (decisions := answers.pop("decisions", None)) is not None:
+        names = tf.constant(task.names)
+        answers["classes"] = tf.tile(tf.expand_dims(names, 0), [tf.shape(decisions)[0], 1])
+        if "selected" in answers:
+            answers["label"] = _joined(names, answers["selected"], task.separator)
+        else:
+            answers["label"] = tf.gather(names, decisions)
+    return answers
 
 
 def _joined(names: tf.Tensor, chosen: tf.Tensor, separator: str) -> tf.Tensor:

@@ -4,20 +4,32 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from types import SimpleNamespace
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_sam.keras_internals import all_layers
 from keras_sam.layers.graph.forms import Form, traced_as
 from keras_sam.tables import limits
+
+# For `runtime.outputs`. Keras's own reductions add checks that an empty batch or TFLite fails.
+_PLAIN_OPS = {
+    "argmax": partial(tf.argmax, output_type=tf.int32),
+    "max": tf.reduce_max,
+    "min": tf.reduce_min,
+    "where": tf.where,
+}
+GRAPH_OPS = SimpleNamespace(**vars(keras.ops) | _PLAIN_OPS)
 
 
 @contextmanager
 def tracing(model: keras.Model, form: Form) -> Iterator[None]:
     """Trace in this form and without cuDNN, which stock RNN layers pick where they see a GPU."""
     with ExitStack() as stack:
-        for layer in model._flatten_layers():
+        for layer in all_layers(model):
             if hasattr(layer, "use_cudnn"):
                 stack.callback(setattr, layer, "use_cudnn", layer.use_cudnn)
                 layer.use_cudnn = False

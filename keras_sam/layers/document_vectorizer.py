@@ -18,6 +18,7 @@ from keras_sam.features.vocabulary import (
     each_text,
     with_reserved_ids,
 )
+from keras_sam.keras_internals import accept_raw_inputs
 from keras_sam.layers.graph.tokenizer import GraphTokenizer, grid
 from keras_sam.layers.graph.wordpiece import learn_pieces
 
@@ -81,8 +82,7 @@ class DocumentVectorizer(keras.layers.Layer):
         self.token_counts: np.ndarray | None = None
         self._graph: GraphTokenizer | None = None
         self.supports_jit = False
-        self._convert_input_args = False
-        self._allow_non_tensor_positional_args = True
+        accept_raw_inputs(self)
         self.built = True
         if vocabulary is not None:
             self.set_vocabulary(vocabulary)

@@ -1,19 +1,18 @@
 """The model folder. It holds JSON, arrays and a `.keras` file: no pickle, and no code."""
 
 import json
-import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 
 from keras_sam import __version__
-from keras_sam.errors import KerasSamError
-from keras_sam.layers import Preprocessor
-from keras_sam.layers.parts.keras_hub_encoder import import_keras_hub
 from keras_sam.runtime import manifest
+from keras_sam.runtime.archive import Archive
+from keras_sam.runtime.names import PROBABILITIES
 from keras_sam.runtime.predictor import Predictor
+from keras_sam.runtime.stored_model import ForkedError
 from keras_sam.tasks import task_from_json
 
 _NETWORK = "model.keras"
@@ -23,17 +22,21 @@ _FINGERPRINTS = "fingerprints.npy"
 
 def write_folder(predictor: Predictor, folder: Path) -> None:
     """Fill an empty folder. The caller makes that atomic."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "__array__ implementation")  # Keras's own, on NumPy 2
-        predictor.model.save(folder / _NETWORK)
-    (folder / _PREPROCESSOR).write_text(json.dumps(predictor.preprocessor.get_config()), "utf-8")
+    predictor.write_model(folder / _NETWORK)
+    (folder / _PREPROCESSOR).write_text(json.dumps(predictor.preprocessor_config()), "utf-8")
     np.save(folder / _FINGERPRINTS, predictor.fingerprints)
+    for name, extra in predictor.extras.items():
+        if isinstance(extra, np.ndarray):
+            np.save(folder / f"{name}.npy", extra, allow_pickle=False)
+        else:
+            (folder / f"{name}.json").write_text(json.dumps(extra), "utf-8")
     description = {
         "keras_sam_version": __version__,
-        "columns": vars(predictor.preprocessor.schema),
+        "columns": vars(predictor.schema),
         "label_column": predictor.label_column,
         **predictor.task.to_json(),
         "training": predictor.record,
+        "extras": list(predictor.extras),
     }
     manifest.write(folder, description)
 
@@ -41,26 +44,37 @@ def write_folder(predictor: Predictor, folder: Path) -> None:
 def read_folder(path: str | Path, custom_objects: dict[str, Any] | None = None) -> Predictor:
     folder = Path(path)
     description = manifest.read(folder)
-    try:
-        if description["training"].get("encoder"):
-            import_keras_hub()
-        model = keras.saving.load_model(
-            folder / _NETWORK, custom_objects=custom_objects, compile=False, safe_mode=True
-        )
-        return Predictor(
-            Preprocessor.from_config(json.loads((folder / _PREPROCESSOR).read_text("utf-8"))),
-            model,
-            task_from_json(description),
-            description["label_column"],
+    files = {Path(name).stem: folder / Path(name).name for name in description["files"]}
+    with manifest.reading(folder, manifest.FILE_NAME):
+        task = task_from_json(description)
+        listed = description["extras"] if description["format_version"] > 1 else []
+        extras = {name: files[name] for name in listed}
+        label_column = description["label_column"]
+    with manifest.reading(folder, _NETWORK):
+        archive = Archive(folder / _NETWORK)
+    with manifest.reading(folder, _PREPROCESSOR):
+        predictor = Predictor(
+            _read(folder / _PREPROCESSOR),
+            archive,
+            task,
+            label_column,
             description["training"],
-            np.load(folder / _FINGERPRINTS, allow_pickle=False),
+            _read(folder / _FINGERPRINTS),
+            {name: _read(file) for name, file in extras.items()},
+            custom_objects,
         )
-    except KerasSamError:
-        raise
-    except (TypeError, ValueError, KeyError, OSError) as error:
-        cause = str(error).rpartition("Exception encountered: ")[2].partition("\n")[0][:200]
-        raise KerasSamError(
-            f"The model in {folder} cannot be rebuilt: {cause} If it has layers of your own, pass "
-            "them as keras_sam.load(path, custom_objects=...). Lambda layers are refused, since "
-            "they would run code from the folder."
-        ) from error
+    # The description has no checksum, so it must prove that it fits the network.
+    with suppress(ForkedError):
+        labels = description.get("labels") or {}
+        lists = (task.names, labels.get("classes"), description.get("thresholds"))
+        widths = {len(each) for each in lists if each is not None}
+        if widths != {predictor.network.widths[PROBABILITIES]}:
+            raise manifest.damaged(folder, manifest.FILE_NAME)
+    return predictor
+
+
+def _read(path: Path) -> Any:
+    with manifest.reading(path.parent, path.name):
+        if path.suffix == ".npy":
+            return np.load(path, allow_pickle=False)
+        return json.loads(path.read_text("utf-8"))

@@ -1,16 +1,21 @@
-"""Running a model over tokenised rows."""
+"""Running a model through Keras. Import this module only when that is needed."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_sam.features.documents import Documents
-from keras_sam.layers import Preprocessor
-from keras_sam.models.blueprint import EMBEDDING
+from keras_sam.features.documents import Documents, Inputs
+from keras_sam.features.preprocessing import Preprocessing
+from keras_sam.runtime.keras_probe import is_functional, probe
+from keras_sam.runtime.names import EMBEDDING, EMBEDDING_LAYER, LOGITS, PROBABILITIES
+
+if TYPE_CHECKING:
+    from keras_sam.layers import Preprocessor
 
 
 @contextmanager
@@ -28,7 +33,7 @@ def full_float32() -> Iterator[None]:
 class Runner:
     """Traces `function` once, and runs it on batches of documents of similar length."""
 
-    def __init__(self, function: Callable[[Any], tf.Tensor], preprocessor: Preprocessor) -> None:
+    def __init__(self, function: Callable[[Any], tf.Tensor], preprocessor: "Preprocessor") -> None:
         self._traced = tf.function(
             lambda inputs: tf.cast(function(inputs), tf.float32), autograph=False
         ).get_concrete_function(preprocessor.output_specs())
@@ -47,11 +52,55 @@ class Runner:
         return outputs[np.argsort(order)]
 
 
-def embedding_model(model: keras.Model) -> keras.Model | None:
-    """The model up to its document embedding; for a user's own, up to its last dense layer."""
-    if not getattr(model, "operations", None):
+class KerasNetwork:
+    """For a model with a layer that has no NumPy form. It is called as `NumpyNetwork` is."""
+
+    def __init__(self, model: keras.Model, preprocessing: Preprocessing) -> None:
+        self._model, self._traces = model, cache(self._trace)
+        self._specs = {
+            name: tf.TensorSpec((None, *shape), dtype, name)
+            for name, (shape, dtype) in preprocessing.shapes().items()
+        }
+        embedding = _embedding_of(model)
+        self._embedding = {} if embedding is None else {EMBEDDING: embedding.shape[1]}
+
+    @property
+    def widths(self) -> dict[str, int]:
+        probabilities = self._traces(frozenset([PROBABILITIES])).structured_outputs[PROBABILITIES]
+        return {PROBABILITIES: probabilities.shape[-1], **self._embedding}
+
+    @full_float32()
+    def __call__(self, inputs: Inputs, wanted: Collection[str]) -> dict[str, np.ndarray]:
+        outputs = self._traces(frozenset(wanted))(tf.nest.map_structure(tf.constant, inputs))
+        return {name: tensor.numpy() for name, tensor in outputs.items()}
+
+    def map(self, function: Callable[[Any], Any], batches: Iterable[Any]) -> list[Any]:
+        return list(map(function, batches))  # TensorFlow has threads of its own.
+
+    def _trace(self, wanted: frozenset[str]) -> Any:
+        function = tf.function(lambda inputs: graph(self._model, inputs, wanted), autograph=False)
+        return function.get_concrete_function(self._specs)
+
+
+def graph(
+    model: keras.Model, inputs: Mapping[str, tf.Tensor], wanted: Collection[str]
+) -> dict[str, tf.Tensor]:
+    """A network's outputs as tensors: the twin of `NumpyNetwork.__call__`."""
+    if LOGITS in wanted:
+        outputs = probe(model, inputs)
+    elif EMBEDDING in wanted and (embedding := _embedding_of(model)) is not None:
+        ends = {PROBABILITIES: model.outputs[0], EMBEDDING: embedding}
+        outputs = keras.Model(model.input, {n: ends[n] for n in ends if n in wanted})(inputs)
+    else:
+        outputs = {PROBABILITIES: model(inputs)}
+    return {name: tf.cast(tensor, tf.float32) for name, tensor in outputs.items()}
+
+
+def _embedding_of(model: keras.Model) -> keras.KerasTensor | None:
+    """The document embedding; in a user's own model, what its last dense layer takes."""
+    if not is_functional(model):
         return None
-    named = [layer.output for layer in model.layers if layer.name == EMBEDDING]
+    named = [layer.output for layer in model.layers if layer.name == EMBEDDING_LAYER]
     dense = [layer.input for layer in model.layers if isinstance(layer, keras.layers.Dense)]
     found = named or dense
-    return keras.Model(model.input, found[-1]) if found and len(found[-1].shape) == 2 else None
+    return found[-1] if found and len(found[-1].shape) == 2 else None

@@ -2,14 +2,20 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 from keras_sam.errors import KerasSamError
 
 FILE_NAME = "model.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 2 added extras, and layers that version 1 lacks
 _FORMAT = "keras-sam model"
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, EOFError, OSError, BadZipFile)
+_RECORDED = {"model", "settings", "chosen_settings", "vectors", "history", "choices", "validation"}
+_VALIDATION = {"metric", "rows", "score"}
 
 
 def write(folder: Path, description: dict[str, Any]) -> None:
@@ -32,24 +38,40 @@ def read(folder: Path) -> dict[str, Any]:
     except FileNotFoundError:
         raise foreign from None
     except (OSError, ValueError, RecursionError):
-        raise _damaged(folder, FILE_NAME) from None
+        raise damaged(folder, FILE_NAME) from None
     if not isinstance(description, dict) or description.get("format") != _FORMAT:
         raise foreign
     version, files = description.get("format_version"), description.get("files")
     if not isinstance(version, int):
-        raise _damaged(folder, FILE_NAME)
+        raise damaged(folder, FILE_NAME)
     if version > FORMAT_VERSION:
         raise KerasSamError(
             f"{folder} has the newer format version {version}, and this keras-sam reads up to "
             f"{FORMAT_VERSION}. Upgrade keras-sam."
         )
     if not isinstance(files, dict):
-        raise _damaged(folder, FILE_NAME)
+        raise damaged(folder, FILE_NAME)
     for name, checksum in files.items():
         path = folder / Path(name).name
         if not path.is_file() or _checksum(path) != checksum:
-            raise _damaged(folder, name)
+            raise damaged(folder, name)
+    with reading(folder, FILE_NAME):
+        record = description["training"]
+        validation = record["validation"] or dict.fromkeys(_VALIDATION)
+        if not (record.keys() >= _RECORDED and validation.keys() >= _VALIDATION):
+            raise damaged(folder, FILE_NAME)
     return description
+
+
+@contextmanager
+def reading(folder: Path, name: str) -> Iterator[None]:
+    """Blames the file for whatever its content makes go wrong."""
+    try:
+        yield
+    except KerasSamError:
+        raise
+    except _MALFORMED as error:
+        raise damaged(folder, name) from error
 
 
 def _checksum(path: Path) -> str:
@@ -57,7 +79,7 @@ def _checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _damaged(folder: Path, name: str) -> KerasSamError:
+def damaged(folder: Path, name: str) -> KerasSamError:
     return KerasSamError(
         f"The model in {folder} is damaged: {name} is missing, truncated or changed. Copy the "
         "whole folder again, or train anew."

@@ -1,84 +1,148 @@
-"""A fitted model with everything around it: the one path from raw columns to labels."""
+"""A fitted model with everything around it: the one path from raw columns to answers."""
 
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from functools import cached_property, partial
-from types import SimpleNamespace
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import keras
 import numpy as np
-import tensorflow as tf
 
 from keras_sam.errors import KerasSamError
 from keras_sam.features.documents import Documents
-from keras_sam.layers import Preprocessor
-from keras_sam.runtime.keras_network import Runner, embedding_model
-from keras_sam.tables import Columns
+from keras_sam.features.preprocessing import Preprocessing
+from keras_sam.runtime.archive import Archive
+from keras_sam.runtime.names import EMBEDDING, EMBEDDING_LAYER, PROBABILITIES
+from keras_sam.runtime.outputs import ADDITIONS, Outputs, named_outputs
+from keras_sam.runtime.stored_model import KerasProcess, Network, StoredModel
+from keras_sam.runtime.threads import one_ahead
+from keras_sam.tables import Columns, Schema
 from keras_sam.tasks import Predictions, Task
 
+if TYPE_CHECKING:
+    import keras
 
-@dataclass(eq=False)
+    from keras_sam.layers import Preprocessor
+
+
 class Predictor:
-    preprocessor: Preprocessor
-    model: keras.Model
-    task: Task
-    label_column: str | None = None
-    # How it was trained, as JSON: `model`, `settings`, `chosen_settings`, `vectors`, `history`,
-    # `choices`, `validation` and `seconds`. Prediction never reads it.
-    record: dict[str, Any] = field(default_factory=dict)
-    # Hashes of the texts that it learnt from, to warn when it is scored on them.
-    fingerprints: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))
+    """Only `model`, `preprocessor` and a layer without a NumPy form start TensorFlow.
 
-    def decide(self, probabilities: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The decisions and their confidence. The exports trace this same function."""
-        argmax = partial(tf.argmax, output_type=tf.int32)
-        ops = SimpleNamespace(argmax=argmax, max=tf.reduce_max, min=tf.reduce_min, where=tf.where)
-        return self.task.decide(probabilities, ops)[1:]
+    Args:
+        preprocessor: The adapted layer, or its saved config.
+        model: The model with its final weights, or its saved file.
+        record: How it was trained, as JSON. Prediction never reads it.
+        fingerprints: Hashes of the texts that it learnt from, to warn when it is scored on them.
+        extras: Further parts of the folder, each an array or JSON, by names that suit a file.
+        custom_objects: The user's classes in a saved file.
+    """
+
+    def __init__(
+        self,
+        preprocessor: "Preprocessor | dict[str, Any]",
+        model: "keras.Model | Archive",
+        task: Task,
+        label_column: str | None = None,
+        record: dict[str, Any] | None = None,
+        fingerprints: np.ndarray | None = None,
+        extras: dict[str, Any] | None = None,
+        custom_objects: dict[str, Any] | None = None,
+    ) -> None:
+        self.task, self.label_column = task, label_column
+        self.record, self.extras = record or {}, extras or {}
+        self.fingerprints = np.zeros(0, np.uint64) if fingerprints is None else fingerprints
+        self._preprocessor = preprocessor
+        if isinstance(preprocessor, dict):
+            self._preprocessing = Preprocessing.from_config(preprocessor)
+        self._stored = StoredModel(model, self.preprocessing, custom_objects)
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        if isinstance(self._preprocessor, dict):
+            return self._preprocessing
+        return self._preprocessor.preprocessing
+
+    @property
+    def schema(self) -> Schema:
+        return self.preprocessing.schema
+
+    @property
+    def network(self) -> Network:
+        """It follows any change to the weights of `model`, so ask once for each piece of work."""
+        return self._stored.network()
+
+    @property
+    def model(self) -> "keras.Model":
+        return self._stored.keras_model()
+
+    @property
+    def preprocessor(self) -> "Preprocessor":
+        if isinstance(self._preprocessor, dict):
+            KerasProcess.enter()
+            from keras_sam.runtime.keras_files import preprocessor_from
+
+            self._preprocessor = preprocessor_from(self._preprocessor)
+        return self._preprocessor
+
+    def preprocessor_config(self) -> dict[str, Any]:
+        held = self._preprocessor
+        return held if isinstance(held, dict) else held.get_config()
+
+    def own_layers(self) -> dict[str, type]:
+        """The `custom_objects` that its saved file needs."""
+        return self._stored.own_layers()
+
+    def write_model(self, path: Path) -> None:
+        self._stored.write(path)
 
     def predictions(self, probabilities: np.ndarray) -> Predictions:
         return self.task.decide(probabilities.astype(np.float32, copy=False))
 
     def predict_chunks(self, chunks: Iterable[Columns]) -> Iterator[Predictions]:
-        for documents in self._encoded(chunks):
-            yield self.predictions(self.runner(documents))
+        for given in self._run_chunks(chunks, [PROBABILITIES]):
+            yield self.predictions(given[PROBABILITIES])
 
     def predict(self, chunks: Iterable[Columns]) -> Predictions:
-        parts = [self.runner(documents) for documents in self._encoded(chunks)]
-        return self.predictions(
-            np.vstack([np.zeros((0, len(self.task.names)), np.float32), *parts])
-        )
+        parts = [given[PROBABILITIES] for given in self._run_chunks(chunks, [PROBABILITIES])]
+        return self.predictions(np.vstack([np.zeros((0, self.task.width), np.float32), *parts]))
+
+    def output_chunks(self, chunks: Iterable[Columns]) -> Iterator[Outputs]:
+        """All named outputs, which `runtime.outputs` defines."""
+        for given in self._run_chunks(chunks, self.needed_for_outputs):
+            yield named_outputs(self.task, self.extras, given)
+
+    @property
+    def needed_for_outputs(self) -> list[str]:
+        return [PROBABILITIES, EMBEDDING] if ADDITIONS.keys() & self.extras else [PROBABILITIES]
 
     def embed_chunks(self, chunks: Iterable[Columns]) -> Iterator[np.ndarray]:
-        return map(self._embedder, self._encoded(chunks))
-
-    @cached_property
-    def runner(self) -> Runner:
-        return Runner(self.model, self.preprocessor)
-
-    @cached_property
-    def embedding_model(self) -> keras.Model | None:
-        return embedding_model(self.model)
+        _ = self.embedding_width  # A model without one is refused before any row is read.
+        return (given[EMBEDDING] for given in self._run_chunks(chunks, [EMBEDDING]))
 
     @property
     def embedding_width(self) -> int:
-        return self._embedder.width
-
-    @cached_property
-    def _embedder(self) -> Runner:
-        if self.embedding_model is None:
+        if (width := self.network.widths.get(EMBEDDING)) is None:
             raise KerasSamError(
                 "This model has no document embedding. Make it a functional model, and give the "
-                'layer whose output you want the name "document_embedding".'
+                f'layer whose output you want the name "{EMBEDDING_LAYER}".'
             )
-        return Runner(self.embedding_model, self.preprocessor)
+        return width
 
-    def _encoded(self, chunks: Iterable[Columns]) -> Iterator[Documents]:
-        """Reads and tokenises the next chunk while the model works on this one."""
-        encoded = map(self.preprocessor.encode, chunks)
-        with ThreadPoolExecutor(1) as pool:
-            upcoming = pool.submit(next, encoded, None)
-            while (documents := upcoming.result()) is not None:
-                upcoming = pool.submit(next, encoded, None)
-                yield documents
+    def run(self, documents: Documents, rows: np.ndarray, wanted: Collection[str]) -> Outputs:
+        """`PROBABILITIES` or `EMBEDDING`, or both, for rows that are tokenised already."""
+        return _run(self.network, documents, rows, wanted)
+
+    def _run_chunks(self, chunks: Iterable[Columns], wanted: Collection[str]) -> Iterator[Outputs]:
+        network = self.network
+        for documents in one_ahead(map(self.preprocessing.encode, chunks)):
+            yield _run(network, documents, np.arange(len(documents)), wanted)
+
+
+def _run(
+    network: Network, documents: Documents, rows: np.ndarray, wanted: Collection[str]
+) -> Outputs:
+    """In batches of similar length, the longest first so that all threads end together."""
+    widths = {name: width for name, width in network.widths.items() if name in wanted}
+    order = np.argsort(-documents.sentence_counts[rows], kind="stable")
+    parts = [{name: np.zeros((0, width), np.float32) for name, width in widths.items()}]
+    parts += network.map(partial(network, wanted=tuple(widths)), documents.in_order(rows[order]))
+    return {name: np.vstack([part[name] for part in parts])[np.argsort(order)] for name in widths}

@@ -1,5 +1,7 @@
 """The table that `keras-sam predict` writes."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
@@ -10,17 +12,20 @@ from keras_sam.tasks import Classification
 DECIMALS = 6
 # The key in a frame's `attrs` that names the columns to print with exactly DECIMALS places.
 PROBABILITY_COLUMNS = "probability_columns"
+_ANSWER = ("decisions", "confidence", "probabilities")
 
 
 def prediction_frame(
     kept: pd.DataFrame | None,
     labels: Classification,
-    decisions: np.ndarray,
-    confidence: np.ndarray,
-    probabilities: np.ndarray,
+    named: Mapping[str, np.ndarray],
     top_k: int | None = None,
 ) -> pd.DataFrame:
-    """The kept columns, the prediction, then every class's probability or the best `top_k`."""
+    """The kept columns, the prediction, then every class's probability or the best `top_k`.
+
+    `named` is a predictor's outputs. Any further one with a value for each row comes last.
+    """
+    decisions, confidence, probabilities = (named[name] for name in _ANSWER)
     rounded = np.asarray(probabilities, np.float64).round(DECIMALS)
     outputs = {
         "predicted_label": np.array(labels.texts(decisions), dtype=object),
@@ -35,6 +40,11 @@ def prediction_frame(
         for rank, ids in enumerate(best.T, 1):
             outputs[f"label_{rank}"] = np.array(labels.names, dtype=object)[ids]
             outputs[f"probability_{rank}"] = rounded[np.arange(len(ids)), ids]
+    for name, values in named.items():
+        if name not in _ANSWER and values.ndim == 1:
+            title = f"predicted_{name}" if kept is not None and name in kept.columns else name
+            is_number = values.dtype.kind == "f"
+            outputs[title] = values.astype(np.float64).round(DECIMALS) if is_number else values
     frame = pd.DataFrame(outputs)
     if kept is not None:
         if clashes := [name for name in kept.columns if name in outputs]:

@@ -63,6 +63,10 @@ class MultiLabel(Classification):
         certainty = ops.where(selected, outputs, 1 - outputs)
         return Predictions(outputs, selected, ops.min(certainty, axis=1))
 
+    def outputs(self, outputs: Any, ops: Any = np) -> dict[str, Any]:
+        named = super().outputs(outputs, ops)
+        return named | {"selected": named["decisions"]}
+
     def settled(self, targets: np.ndarray, outputs: np.ndarray) -> Self:
         """Each threshold is half of its label's best F1, unless the task already has some.
 

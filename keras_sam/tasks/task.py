@@ -65,6 +65,10 @@ class Task(ABC):
     def decide(self, outputs: Any, ops: Any = np) -> Predictions:
         """`ops` has NumPy's `argmax`, `max`, `min` and `where`, so that exports trace this too."""
 
+    def outputs(self, outputs: Any, ops: Any = np) -> dict[str, Any]:
+        """What a model answers, by the names that the command and the exports give."""
+        return self.decide(outputs, ops)._asdict()
+
     def settled(self, targets: np.ndarray, outputs: np.ndarray) -> Self:
         """The task with its rule of decision chosen on a model's outputs for held-out rows."""
         return self

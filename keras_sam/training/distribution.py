@@ -8,6 +8,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_sam.keras_internals import skip_symbolic_build
+
 
 def make_strategy() -> tf.distribute.Strategy:
     """Call this before any other TensorFlow work: workers can only connect at start-up."""
@@ -40,5 +42,5 @@ def drive_steps(model: keras.Model) -> None:
         logs = strategy.run(model.train_step, args=(next(iterator),))
         return {name: strategy.experimental_local_results(v)[0] for name, v in logs.items()}
 
-    model._maybe_symbolic_build = lambda **_: None
+    skip_symbolic_build(model)
     model.train_function = step

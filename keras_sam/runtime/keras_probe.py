@@ -7,19 +7,23 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from keras_sam.keras_internals import logits_behind, run_with, set_mask
 from keras_sam.layers import SelfInteractionAttention, SentenceEncoder, WordAttention
+from keras_sam.runtime.names import (
+    INTERACTION,
+    LOGITS,
+    PROBABILITIES,
+    SENTENCE_ATTENTION,
+    WORD_ATTENTION,
+)
 
-PROBABILITIES = "probabilities"
-WORD_ATTENTION = "word_attention"  # (batch, sentences, words)
-SENTENCE_ATTENTION = "sentence_attention"  # (batch, sentences)
-INTERACTION = "interaction"  # (batch, sentences, sentences)
 _SCORES = "return_attention_scores"
 
 
 def probe(model: keras.Model, inputs: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
     """The probabilities and, of a functional model, the first attention of each kind."""
-    if not hasattr(model, "_run_through_graph"):
-        return {PROBABILITIES: model(dict(inputs))}
+    if not is_functional(model):
+        return _with_logits(model(dict(inputs)))
     found: dict[str, tf.Tensor] = {}
 
     def call(layer: Any, *args: Any, **kwargs: Any) -> Any:
@@ -33,9 +37,16 @@ def probe(model: keras.Model, inputs: Mapping[str, tf.Tensor]) -> dict[str, tf.T
         found.setdefault(kind, scores)
         return output
 
-    # `clone_model` is the public way in, but it cannot give a shared layer a second output.
-    outputs = model._run_through_graph(model._standardize_inputs(dict(inputs)), call_fn=call)
-    return {PROBABILITIES: keras.tree.flatten(outputs)[0], **found}
+    return _with_logits(keras.tree.flatten(run_with(model, inputs, call))[0]) | found
+
+
+def is_functional(model: keras.Model) -> bool:
+    return isinstance(model, keras.Function)
+
+
+def _with_logits(probabilities: tf.Tensor) -> dict[str, tf.Tensor]:
+    logits = logits_behind(probabilities)
+    return {PROBABILITIES: probabilities} | ({} if logits is None else {LOGITS: logits})
 
 
 def _attention_kind(layer: Any, first_input: tf.Tensor) -> str | None:
@@ -60,5 +71,5 @@ def _each_sentence_once(encoder: keras.Layer, token_ids: tf.Tensor) -> tuple[tf.
         tf.gather(each[:, 0], tf.reshape(places, [batch, sentences]))
         for each in encoder(distinct, return_attention_scores=True)
     )
-    vectors._keras_mask = encoder.compute_mask(token_ids)
+    set_mask(vectors, encoder.compute_mask(token_ids))
     return vectors, scores

@@ -1,0 +1,64 @@
+"""Activations and masked reductions. Forms run with overflow allowed, so `exp` needs no guard."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from keras_sam.runtime.forms.registry import Result
+from keras_sam.runtime.names import LOGITS
+
+LOWEST = np.float32(-6e4)  # as in `layers.masking`
+
+
+def sigmoid(x: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-x))
+
+
+def tanh_of_minus_half(x: np.ndarray) -> np.ndarray:
+    """`tanh(-x / 2)`, in place. Without AVX-512, NumPy's `exp` is much quicker than its `tanh`."""
+    np.exp(x, out=x)
+    x += 1
+    np.divide(2, x, out=x)
+    x -= 1
+    return x
+
+
+def softmax(x: np.ndarray) -> np.ndarray:
+    powers = np.exp(x - x.max(axis=-1, keepdims=True))
+    return powers / powers.sum(axis=-1, keepdims=True)
+
+
+def masked_softmax(scores: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    return softmax(np.where(mask, scores, LOWEST)) * mask
+
+
+def product(x: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+    """`x @ kernel` as one matrix product, where NumPy would make one for each leading index."""
+    return (x.reshape(-1, x.shape[-1]) @ kernel).reshape(*x.shape[:-1], kernel.shape[-1])
+
+
+def row_sums(values: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
+    """`(count, width)`: the sum of the `values` of each row. `rows` is sorted."""
+    sums = np.zeros((count, values.shape[1]), np.float32)
+    starts = np.flatnonzero(np.diff(rows, prepend=-1))
+    sums[rows[starts]] = np.add.reduceat(values, starts)
+    return sums
+
+
+def activation(name: str) -> Callable[..., Result]:
+    """As Keras does, it keeps the logits, which still move when the output saturates."""
+    function = _ACTIVATIONS[name]
+    if name in ("softmax", "sigmoid"):
+        return lambda x, mask=None: Result(function(x), mask, {LOGITS: x})
+    return lambda x, mask=None: Result(function(x), mask)
+
+
+_ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "linear": lambda x: x,
+    "relu": lambda x: np.maximum(x, 0),
+    "sigmoid": sigmoid,
+    "silu": lambda x: x * sigmoid(x),
+    "softmax": softmax,
+    "softplus": lambda x: np.logaddexp(x, 0),
+    "tanh": np.tanh,
+}

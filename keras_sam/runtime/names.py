@@ -1,0 +1,10 @@
+"""The names of what a network gives, whichever library runs it."""
+
+PROBABILITIES = "probabilities"  # the model's own output
+EMBEDDING = "embedding"
+LOGITS = "logits"  # what went into the last softmax or sigmoid, where that is known
+WORD_ATTENTION = "word_attention"  # (batch, sentences, words)
+SENTENCE_ATTENTION = "sentence_attention"  # (batch, sentences)
+INTERACTION = "interaction"  # (batch, sentences, sentences)
+
+EMBEDDING_LAYER = "document_embedding"
