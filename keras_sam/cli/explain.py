@@ -40,9 +40,7 @@ def explain(folder: Path, out: Path, target: str | None, overwrite: bool, **flag
         from keras_sam.explain.explainer import explain_lazily
         from keras_sam.tables import feature_chunks
 
-        explained = explain_lazily(
-            predictor, feature_chunks(table, predictor.preprocessor.schema), target
-        )
+        explained = explain_lazily(predictor, feature_chunks(table, predictor.schema), target)
         if (first := next(explained, None)) is None:
             raise KerasSamError(f"{table.name} has no rows to explain.")
         render = pages.page if suffix == ".html" else _json_list

@@ -18,6 +18,7 @@ from keras_sam.progress import note, verbosity
 from keras_sam.runtime import manifest
 from keras_sam.runtime.folder import read_folder, write_folder
 from keras_sam.runtime.predictor import Predictor
+from keras_sam.runtime.stored_model import KerasProcess
 from keras_sam.tables import (
     Columns,
     Examples,
@@ -80,7 +81,7 @@ class DocumentEstimator(TransformerMixin, Options):
     @classmethod
     def _around(cls, predictor: Predictor) -> Self:
         """A fitted estimator with the options that the predictor was trained with."""
-        record, schema = predictor.record, predictor.preprocessor.schema
+        record, schema = predictor.record, predictor.schema
         columns: dict[str, Any] = {role: list(names) for role, names in vars(schema).items()}
         sources = {name: record.get(name) for name in ("vectors", "encoder", "teacher")}
         estimator = cls(model=record["model"], **columns, **sources, **record["chosen_settings"])
@@ -101,6 +102,7 @@ class DocumentEstimator(TransformerMixin, Options):
         with verbosity(bool(self.verbose)):
             roles = {"text": self.text, "numeric": self.numeric, "categorical": self.categorical}
             examples = examples_from(X, y, **roles, **about_rows)
+            KerasProcess.enter()
             from keras_sam.training.pipeline import Recipe, train
 
             recipe = Recipe(
@@ -134,11 +136,11 @@ class DocumentEstimator(TransformerMixin, Options):
         return self._fitted
 
     def _chunks(self, X: Any) -> Iterator[Columns]:
-        return feature_chunks(as_table(X), self._predictor.preprocessor.schema)
+        return feature_chunks(as_table(X), self._predictor.schema)
 
     def _examples(self, X: Any, y: Any, sample_weight: Any = None) -> Examples:
         """The rows that have an answer, to score the model on."""
-        schema, task = self._predictor.preprocessor.schema, self._predictor.task
+        schema, task = self._predictor.schema, self._predictor.task
         return evaluation_from(X, y, schema, task, sample_weight)
 
     def _predictions(self, X: Any) -> Predictions:
@@ -159,9 +161,7 @@ class DocumentEstimator(TransformerMixin, Options):
             with tempfile.TemporaryDirectory() as folder:
                 write_folder(predictor, Path(folder))
                 state["_files"] = {path.name: path.read_bytes() for path in Path(folder).iterdir()}
-            layers = [predictor.model, *predictor.model._flatten_layers()]
-            own = {type(each) for each in layers if not type(each).__module__.startswith("keras")}
-            state["_layers"] = {kind.__name__: kind for kind in own}
+            state["_layers"] = predictor.own_layers()
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -17,7 +17,7 @@ _TEXT, _NUMBER, _CATEGORY = (
 
 
 def write_description(predictor: Predictor, signatures: dict[str, Any], folder: Path) -> None:
-    schema = predictor.preprocessor.schema
+    schema = predictor.schema
     names = input_names(schema.columns)
     roles = ((schema.text, _TEXT), (schema.numeric, _NUMBER), (schema.categorical, _CATEGORY))
     lines = [
@@ -46,12 +46,12 @@ def write_description(predictor: Predictor, signatures: dict[str, Any], folder: 
 
 
 def renamings(predictor: Predictor) -> list[str]:
-    names = input_names(predictor.preprocessor.schema.columns)
+    names = input_names(predictor.schema.columns)
     return [f'Send the column {_json(c)} as "{name}".' for c, name in names.items() if c != name]
 
 
 def _sample_row(predictor: Predictor) -> dict[str, Any]:
-    schema, learnt = predictor.preprocessor.schema, predictor.preprocessor.learnt
+    schema, learnt = predictor.schema, predictor.preprocessor.learnt
     row: dict[str, Any] = dict.fromkeys(schema.text, "Put the raw text here.")
     if learnt.scaler:
         for index, name in enumerate(schema.numeric):

@@ -25,7 +25,7 @@ _LONGEST_NUMBER = 31  # Characters. Some builds of TensorFlow parse no more.
 
 def input_specs(predictor: Predictor, numbers: tf.DType = tf.float32) -> dict[str, tf.TensorSpec]:
     """Each column's input, which carries the input's name."""
-    schema = predictor.preprocessor.schema
+    schema = predictor.schema
     return {
         column: tf.TensorSpec([None], numbers if column in schema.numeric else tf.string, name)
         for column, name in input_names(schema.columns).items()
@@ -34,7 +34,7 @@ def input_specs(predictor: Predictor, numbers: tf.DType = tf.float32) -> dict[st
 
 def trace_signatures(predictor: Predictor) -> dict[str, Any]:
     """Tracing is slow, so the first three signatures share one trace of the model."""
-    numeric = predictor.preprocessor.schema.numeric
+    numeric = predictor.schema.numeric
     network = _traced(lambda columns: _network(predictor, columns), input_specs(predictor))
 
     def run(columns: Tensors) -> Tensors:
@@ -94,9 +94,7 @@ def _traced(function: Callable[[Tensors], Tensors], specs: dict[str, tf.TensorSp
 
 
 def _clipped(predictor: Predictor, columns: Tensors) -> Tensors:
-    return columns | {
-        name: bounded(columns[name]) for name in predictor.preprocessor.schema.numeric
-    }
+    return columns | {name: bounded(columns[name]) for name in predictor.schema.numeric}
 
 
 def _network(predictor: Predictor, columns: Tensors) -> Tensors:

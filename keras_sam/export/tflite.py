@@ -52,7 +52,7 @@ def write_tflite(
 
 def _write_companions(predictor: Predictor, folder: Path) -> None:
     tables = predictor.preprocessor.learnt.category_ids
-    schema, labels = predictor.preprocessor.schema, predictor.task
+    schema, labels = predictor.schema, predictor.task
     about = {
         "format_version": predict.FORMAT_VERSION,
         "keras_sam_version": __version__,
