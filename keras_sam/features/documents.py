@@ -11,8 +11,9 @@ import numpy as np
 from keras_sam.features.tokenizer import Encoded, index_ranges
 
 Inputs = dict[str, np.ndarray]
-_FLAT = ("ids", "sentence_lengths", "sentence_columns")
-_SIZES = ("token_counts", "sentence_counts", "lost")
+_FLAT = ("ids", "sentence_lengths", "sentence_columns", "piece_ids", "piece_lengths")
+_SIZES = ("token_counts", "sentence_counts", "lost", "piece_counts")
+_PIECES = {"piece_ids": "ids", "piece_lengths": "sentence_lengths", "piece_counts": "token_counts"}
 _LAYOUT_FILE = "layout.json"
 _BATCH_ROWS = 256
 _BATCH_SENTENCES = 4096
@@ -23,13 +24,22 @@ class Documents:
 
     def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
         self._arrays = arrays
-        self.token_counts, self.sentence_counts, self.lost = (np.array(arrays[n]) for n in _SIZES)
+        self.token_counts, self.sentence_counts, self.lost, self.piece_counts = (
+            np.array(arrays[name]) if name in arrays else np.zeros(0, np.int32) for name in _SIZES
+        )
+        self._piece_starts = _starts(self.piece_counts)
         self._token_starts = _starts(self.token_counts)
         self._sentence_starts = _starts(self.sentence_counts)
 
     @classmethod
-    def of(cls, texts: Sequence[Encoded], others: Inputs) -> Self:
-        """Join text columns: a document is the sentences of each of its cells in turn."""
+    def of(cls, texts: Sequence[Encoded], others: Inputs, pieces: Sequence[Encoded] = ()) -> Self:
+        """Join text columns: a document is the sentences of each of its cells in turn.
+
+        `pieces` holds a pretrained encoder's ids for the same sentences.
+        """
+        if pieces:
+            joined = cls.of(pieces, {})._arrays
+            others = others | {ours: joined[theirs] for ours, theirs in _PIECES.items()}
         rows = np.arange(len(texts[0].sentence_counts))
         owners = np.concatenate([np.repeat(rows, text.sentence_counts) for text in texts])
         lengths = np.concatenate([text.sentence_lengths for text in texts])
@@ -83,6 +93,10 @@ class Documents:
             columns = inputs["sentence_columns"] = np.zeros(grid.shape[:2], np.int32)
             real = np.arange(grid.shape[1]) < counts[:, None]
             columns[real] = self._arrays["sentence_columns"][sentences]
+        if "piece_ids" in self._arrays:
+            places = index_ranges(self._piece_starts[rows], self.piece_counts[rows])
+            ids, lengths = self._arrays["piece_ids"][places], self._arrays["piece_lengths"]
+            inputs["encoder_ids"] = Encoded(ids, lengths[sentences], counts, self.lost[rows]).grid()
         others = [name for name in self._arrays if name not in _FLAT + _SIZES]
         return inputs | {name: self.values(name, rows) for name in others}
 

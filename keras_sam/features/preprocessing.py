@@ -11,6 +11,7 @@ import numpy as np
 
 from keras_sam.features.column_survey import Learnt
 from keras_sam.features.documents import Documents, Inputs
+from keras_sam.features.encoder.pieces import PieceTokenizer
 from keras_sam.features.tokenizer import Tokenizer
 from keras_sam.tables import Columns, Schema
 
@@ -24,6 +25,7 @@ class Preprocessing:
     schema: Schema
     tokenizer: Tokenizer
     learnt: Learnt
+    pieces: PieceTokenizer | None = None  # of a pretrained encoder
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
@@ -34,12 +36,16 @@ class Preprocessing:
             wordpiece=vectorizer["tokenizer"] == "wordpiece",
         )
         schema = Schema(config["text"], config["numeric"], config["categorical"])
-        return cls(schema, tokenizer, Learnt.from_json(config["learnt"]))
+        subwords = config.get("subwords")
+        pieces = PieceTokenizer.from_config(tokenizer, subwords) if subwords else None
+        return cls(schema, tokenizer, Learnt.from_json(config["learnt"]), pieces)
 
     def shapes(self) -> dict[str, tuple[tuple[int | None, ...], str]]:
         """Each input's shape after the batch, and its dtype."""
         shapes: dict[str, tuple[tuple[int | None, ...], str]]
         shapes = {"token_ids": ((None, None), "int32")}
+        if self.pieces:
+            shapes["encoder_ids"] = ((None, None), "int32")
         if len(self.schema.text) > 1:
             shapes["sentence_columns"] = ((None,), "int32")
         if numeric := len(self.schema.numeric):
@@ -50,7 +56,8 @@ class Preprocessing:
 
     def encode(self, columns: Columns) -> Documents:
         texts = [self.tokenizer.encode(columns[name]) for name in self.schema.text]
-        return Documents.of(texts, self._numbers(columns) | self._categories(columns))
+        pieces = [self.pieces.encode(columns[n]) for n in self.schema.text] if self.pieces else []
+        return Documents.of(texts, self._numbers(columns) | self._categories(columns), pieces)
 
     def _numbers(self, columns: Columns) -> Inputs:
         if not self.learnt.scaler:

@@ -147,7 +147,7 @@ class Tokenizer:
         kinds = [self.spelling.pattern(name) for name in ("stop", "closer", "comma")]
         self._kind = re.compile("|".join(f"({kind})" for kind in [*kinds, LINE_BREAK]), re.ASCII)
         self._quotes = set(rules["quotes"])
-        self._chunk_codes, self._word_codes = _Memo(self._code_chunk), _Memo(self._code_word)
+        self._chunk_codes, self._word_codes = Memo(self._code_chunk), Memo(self._code_word)
 
     def to_config(self) -> dict[str, Any]:
         names = ("rules", "vocabulary", "max_sentences", "max_words", "max_bytes", "wordpiece")
@@ -161,7 +161,8 @@ class Tokenizer:
         return self.from_config, (self.to_config(),)
 
     def encode(self, texts: Iterable[str | bytes]) -> Encoded:
-        return Encoded(*map(np.concatenate, zip(*self._encode_blocks(texts), strict=True)))
+        blocks = map(self._encode_block, self.code_blocks(texts, self._chunk_codes))
+        return Encoded(*map(np.concatenate, zip(*blocks, strict=True)))
 
     def locate(self, text: str) -> list[list[Token]]:
         """The sentences that `encode` gives, with each token's place in `text`."""
@@ -173,11 +174,11 @@ class Tokenizer:
             normal, spans = self.spelling.align(chunk[0])
             for place, word in enumerate(self._token.finditer(normal)):
                 start, end = at + spans[word.start()][0], at + spans[word.end() - 1][1]
-                word_codes = self._codes(word[0], opens_chunk=place == 0)
+                word_codes = self.codes(word[0], opens_chunk=place == 0)
                 codes += word_codes
                 for code, piece in zip(word_codes, self.pieces(word[0]) or [""], strict=True):
                     tokens.append(Token(code >> KIND_BITS, start, end, piece))
-        kept, lengths, _, _ = self._arrange(np.array(codes), np.array([len(codes)]))
+        kept, lengths, _, _ = self.arrange(np.array(codes), np.array([len(codes)]))
         rows = np.split(kept, np.cumsum(lengths))[:-1]
         return [[tokens[index] for index in row] for row in rows]
 
@@ -221,14 +222,14 @@ class Tokenizer:
                 end -= 1
         return pieces if start == len(word) else [word]
 
-    def _codes(self, word: str, opens_chunk: bool = False) -> list[int]:
+    def codes(self, word: str, opens_chunk: bool = False) -> list[int]:
         match = None if opens_chunk and word in self._quotes else self._kind.fullmatch(word)
         kind = (match and match.lastindex) or WORD
         first, *rest = [self._ids.get(piece, 1) for piece in self.pieces(word)] or [0]
         return [first << KIND_BITS | kind] + [index << KIND_BITS | CLOSER for index in rest]
 
     def _code_word(self, word: str, opens_chunk: bool = False) -> bytes:
-        codes = self._codes(word, opens_chunk)
+        codes = self.codes(word, opens_chunk)
         return struct.pack(f"{len(codes)}i", *codes)
 
     def _code_chunk(self, chunk: bytes) -> bytes:
@@ -250,8 +251,11 @@ class Tokenizer:
         text = self._block.sub(lambda tag: "\n".ljust(len(tag[0])), text)
         return self._inline.sub(lambda tag: " " * len(tag[0]), text)
 
-    def _encode_blocks(self, texts: Iterable[str | bytes]) -> Iterator[Encoded]:
-        look_up = self._chunk_codes.__getitem__
+    def code_blocks(
+        self, texts: Iterable[str | bytes], chunk_codes: "Memo"
+    ) -> Iterator[tuple[np.ndarray, ...]]:
+        """Some texts at a time: their chunks' codes, then each text's count of codes and bytes."""
+        look_up = chunk_codes.__getitem__
         block, sizes, text_bytes = bytearray(), [], []
         for text in texts:
             data = _utf8(text)
@@ -260,20 +264,20 @@ class Tokenizer:
             sizes.append(len(codes) // 4)
             text_bytes.append(len(data))
             if len(block) > _BLOCK_BYTES:
-                yield self._encode_block(block, sizes, text_bytes)
+                yield np.frombuffer(block, np.int32), *np.array([sizes, text_bytes], np.int64)
                 block, sizes, text_bytes = bytearray(), [], []
-        yield self._encode_block(block, sizes, text_bytes)
+        yield np.frombuffer(block, np.int32), *np.array([sizes, text_bytes], np.int64)
 
-    def _encode_block(self, block: bytearray, sizes: list[int], text_bytes: list[int]) -> Encoded:
-        codes, code_counts = np.frombuffer(block, np.int32), np.array(sizes, np.int64)
-        kept, lengths, counts, lost = self._arrange(codes, code_counts)
+    def _encode_block(self, block: tuple[np.ndarray, ...]) -> Encoded:
+        codes, code_counts, text_bytes = block
+        kept, lengths, counts, lost = self.arrange(codes, code_counts)
         # Bytes past the cap are never read, so their tokens are estimated from those that were.
-        unread = np.maximum(np.array(text_bytes) / self.max_bytes - 1, 0)
+        unread = np.maximum(text_bytes / self.max_bytes - 1, 0)
         lost = (lost + np.ceil(unread * code_counts)).astype(np.int64)
         ids = codes[kept] >> KIND_BITS
         return Encoded(ids, lengths.astype(np.int32), counts.astype(np.int32), lost)
 
-    def _arrange(self, codes: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, ...]:
+    def arrange(self, codes: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, ...]:
         """The places of the codes kept, then sentence lengths, sentence counts and tokens cut."""
         kinds = codes & (1 << KIND_BITS) - 1
         firm = np.flatnonzero(kinds != CLOSER)
@@ -300,7 +304,7 @@ class Tokenizer:
         return real[index_ranges(starts, lengths)], lengths, counts, lost
 
 
-class _Memo(dict[Any, bytes]):
+class Memo(dict[Any, bytes]):
     """A bounded cache whose hits cost one plain dictionary look-up."""
 
     def __init__(self, compute: Callable[[Any], bytes]) -> None:

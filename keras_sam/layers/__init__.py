@@ -13,6 +13,7 @@ from keras_sam.layers.parts import (  # noqa: F401 - private layers, which saved
     word_dropout,
 )
 from keras_sam.layers.preprocessor import Preprocessor
+from keras_sam.layers.pretrained_encoder import PretrainedEncoder
 from keras_sam.layers.self_interaction_attention import SelfInteractionAttention
 from keras_sam.layers.sentence_encoder import SentenceEncoder
 from keras_sam.layers.word_attention import WordAttention
@@ -21,6 +22,7 @@ __all__ = [
     "DocumentVectorizer",
     "NumericProjection",
     "Preprocessor",
+    "PretrainedEncoder",
     "SelfInteractionAttention",
     "SentenceEncoder",
     "WordAttention",

@@ -80,7 +80,7 @@ class DocumentVectorizer(keras.layers.Layer):
             paper=paper,
         )
         self.token_counts: np.ndarray | None = None
-        self._graph: GraphTokenizer | None = None
+        self.graph: GraphTokenizer | None = None
         self.supports_jit = False
         accept_raw_inputs(self)
         self.built = True
@@ -103,7 +103,7 @@ class DocumentVectorizer(keras.layers.Layer):
         config = self.tokenizer.to_config() | {"vocabulary": with_reserved_ids(words)}
         self.tokenizer = Tokenizer.from_config(config)
         self.token_counts = None
-        self._graph = GraphTokenizer(self.tokenizer)
+        self.graph = GraphTokenizer(self.tokenizer)
 
     def get_vocabulary(self) -> list[str]:
         return list(self.tokenizer.vocabulary)
@@ -123,7 +123,7 @@ class DocumentVectorizer(keras.layers.Layer):
         return ragged_ids, ragged_ids.with_flat_values(words)
 
     def _encode(self, texts: Any) -> tuple[tf.Tensor, ...]:
-        if self._graph is None:
+        if self.graph is None:
             raise KerasSamError(
                 "This DocumentVectorizer has no vocabulary. Call adapt(texts) or "
                 "set_vocabulary(words) first."
@@ -132,7 +132,7 @@ class DocumentVectorizer(keras.layers.Layer):
             texts = tf.constant(np.asarray(texts, object), tf.string)
         if texts.shape.rank is not None:
             _check_shape(tuple(texts.shape))
-        return self._graph.encode(tf.reshape(texts, [-1]))
+        return self.graph.encode(tf.reshape(texts, [-1]))
 
     def compute_output_shape(self, input_shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
         _check_shape(tuple(input_shape))
@@ -144,7 +144,7 @@ class DocumentVectorizer(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         config = self.tokenizer.to_config()
         config["tokenizer"] = "wordpiece" if config.pop("wordpiece") else "words"
-        config["vocabulary"] = None if self._graph is None else self.get_vocabulary()
+        config["vocabulary"] = None if self.graph is None else self.get_vocabulary()
         limits = {"max_tokens": self.max_tokens, "min_count": self.min_count}
         return super().get_config() | config | limits
 

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any, Self
 
 import keras
@@ -12,10 +13,13 @@ import tensorflow as tf
 from keras_sam.errors import KerasSamError
 from keras_sam.features.column_survey import ColumnSurvey, Learnt
 from keras_sam.features.documents import Documents, Inputs
+from keras_sam.features.encoder.checkpoint import Checkpoint
+from keras_sam.features.encoder.pieces import PieceTokenizer, Subwords
 from keras_sam.features.ngrams import NgramCoding
 from keras_sam.features.preprocessing import Preprocessing
 from keras_sam.layers.document_vectorizer import DocumentVectorizer
 from keras_sam.layers.graph.columns import category_spelling, category_table, scaled_numbers
+from keras_sam.layers.graph.pieces import GraphPieces
 from keras_sam.layers.masking import Shape, register
 from keras_sam.settings import Settings
 from keras_sam.tables import Columns, Schema, as_table, feature_chunks, read_features
@@ -28,12 +32,14 @@ class Preprocessor(keras.layers.Layer):
     | Output | Shape | Present with |
     |---|---|---|
     | `token_ids` | `(batch, sentences, words)` | always; the text columns follow each other |
+    | `encoder_ids` | `(batch, sentences, pieces)`: the same sentences | an `encoder` |
     | `sentence_columns` | `(batch, sentences)`: each sentence's column | several text columns |
     | `numeric`, `numeric_missing` | `(batch, q)`: scaled values, and 1 where missing | numbers |
     | `categories` | `(batch, c)`: ids, with 0 for missing or unseen | categorical columns |
 
     Args:
         text, numeric, categorical: Column names.
+        encoder: The name or folder of a `PretrainedEncoder`, whose vocabulary the layer keeps.
         vectorizer: A `DocumentVectorizer` with other caps or another tokenizer.
         scale_numbers: Take the signed logarithm and standardise. Otherwise numbers stay raw.
         ngram_order: The longest n-grams that `adapt` counts for `ngram` and `auto`.
@@ -45,6 +51,7 @@ class Preprocessor(keras.layers.Layer):
         numeric: str | Sequence[str] = (),
         categorical: str | Sequence[str] = (),
         *,
+        encoder: str | Path | None = None,
         vectorizer: DocumentVectorizer | None = None,
         scale_numbers: bool = Settings.scale_numbers,
         ngram_order: int = Settings.ngram_order,
@@ -60,6 +67,7 @@ class Preprocessor(keras.layers.Layer):
         self.vectorizer = vectorizer or DocumentVectorizer()
         self.scale_numbers, self.ngram_order = scale_numbers, ngram_order
         self.learnt = Learnt()
+        self.set_encoder(encoder)
         self.supports_jit = False
         self._convert_input_args = False
         self._allow_non_tensor_positional_args = True
@@ -68,7 +76,12 @@ class Preprocessor(keras.layers.Layer):
     @property
     def preprocessing(self) -> Preprocessing:
         """The same work in NumPy."""
-        return Preprocessing(self.schema, self.vectorizer.tokenizer, self.learnt)
+        return Preprocessing(self.schema, self.vectorizer.tokenizer, self.learnt, self.pieces)
+
+    def set_encoder(self, encoder: str | Path | None) -> None:
+        """Give this encoder's `encoder_ids` from now on, or none. It needs no new `adapt`."""
+        self.encoder = None if encoder in (None, "none") else str(encoder)
+        self._cut_into(Checkpoint(self.encoder).subwords() if self.encoder else None)
 
     def adapt(self, table: Any) -> None:
         """Learn the vocabulary, scaling, categories and n-grams from a DataFrame or a dict."""
@@ -121,6 +134,9 @@ class Preprocessor(keras.layers.Layer):
             raise KerasSamError(f"The columns {missing} are missing. Received: {list(columns)}.")
         cells = [self.vectorizer.ragged(columns[name])[0] for name in self.schema.text]
         outputs = {"token_ids": _padded(tf.concat(cells, axis=1))}
+        if self.pieces:
+            pieces = [self.graph_pieces.align(columns[name])[0] for name in self.schema.text]
+            outputs["encoder_ids"] = _padded(tf.concat(pieces, axis=1))
         if len(cells) > 1:
             marks = [c.with_values(tf.fill([c.values.nrows()], i)) for i, c in enumerate(cells)]
             outputs["sentence_columns"] = _padded(tf.concat(marks, axis=1))
@@ -154,8 +170,10 @@ class Preprocessor(keras.layers.Layer):
         }
 
     def get_config(self) -> dict[str, Any]:
+        subwords = self.pieces.subwords.to_config() if self.pieces else None
         return {
             **super().get_config(),
+            **({"encoder": self.encoder, "subwords": subwords} if subwords else {}),
             **{role: list(names) for role, names in asdict(self.schema).items()},
             "vectorizer": self.vectorizer.get_config(),
             "scale_numbers": self.scale_numbers,
@@ -167,13 +185,25 @@ class Preprocessor(keras.layers.Layer):
     def from_config(cls, config: dict[str, Any]) -> Self:
         arguments = {**config, "vectorizer": DocumentVectorizer.from_config(config["vectorizer"])}
         learnt = Learnt.from_json(arguments.pop("learnt"))
+        encoder, subwords = arguments.pop("encoder", None), arguments.pop("subwords", None)
         layer = cls(**arguments)
         layer._adopt(learnt)
+        layer.encoder = encoder
+        layer._cut_into(Subwords(**subwords) if subwords else None)
         return layer
 
     def _adopt(self, learnt: Learnt) -> None:
         self.learnt = learnt
         self._category_tables = [category_table(ids) for ids in learnt.category_ids]
+        self._cut_into(self.pieces.subwords if self.pieces else None)
+
+    def _cut_into(self, subwords: Subwords | None) -> None:
+        """Pieces follow the word tokenizer's sentences, so this is done anew whenever it is."""
+        self.pieces = PieceTokenizer(self.vectorizer.tokenizer, subwords) if subwords else None
+        if subwords and self.vectorizer.graph:
+            self.graph_pieces = GraphPieces(self.vectorizer.graph, subwords)
+        elif hasattr(self, "graph_pieces"):
+            del self.graph_pieces
 
 
 def _names(role: str | Sequence[str]) -> tuple[str, ...]:

@@ -178,7 +178,7 @@ def test_a_mirrored_multi_label_training_resumes_exactly(preset, tmp_path, froze
 
 
 @pytest.mark.full
-def test_the_real_encoder_knows_words_that_training_never_showed():
+def test_the_real_encoder_knows_words_that_training_never_showed(real_hub):
     """Downloads MiniLM, which is 90 MB."""
     praise = ["great", "wonderful", "excellent", "lovely", "superb", "fantastic", "delightful"]
     blame = ["awful", "terrible", "horrible", "poor", "nasty", "dreadful", "disgusting"]

@@ -1,0 +1,1 @@
+"""What a pretrained sentence encoder needs before any network runs: files, rules and pieces."""

@@ -1,0 +1,45 @@
+"""Whether a table's text is English, which decides the default encoder."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from keras_sam.features.encoder.fetch import ENGLISH, MULTILINGUAL
+
+_SAMPLE, _CHARACTERS = 500, 400
+# Short English is often nearer to some other language, but seldom by much.
+_LEAST_ODDS = 10
+_MOST_FOREIGN = 0.15
+_NO_LANGUAGE = "zxx"
+_NOT_WORDS = re.compile(r"<[^<>]*>|&\w+;|(?:https?://|www\.|[@#])[!-~]*|[\d_]+")
+_OTHER_SCRIPTS = re.compile(r"(?=\w)[\u0370-\u1cff\u2c00-\ud7ff]")
+
+
+def default_encoder(texts: Sequence[str]) -> str:
+    return ENGLISH if is_english(texts) else MULTILINGUAL
+
+
+def is_english(texts: Sequence[str]) -> bool:
+    """True unless more than about one text in seven is clearly in another language."""
+    rows = np.random.default_rng(0).permutation(len(texts))[:_SAMPLE]
+    words = (_NOT_WORDS.sub(" ", texts[row][:_CHARACTERS]) for row in rows)
+    verdicts = [_is_foreign(text) for text in words if any(map(str.isalpha, text))]
+    return sum(verdicts) <= _MOST_FOREIGN * len(verdicts)
+
+
+def _is_foreign(text: str) -> bool:
+    if 2 * len(_OTHER_SCRIPTS.findall(text)) > sum(map(str.isalpha, text)):
+        return True  # Even one word of these is enough.
+    odds = dict(_identifier().rank(text))
+    del odds[_NO_LANGUAGE]
+    return max(odds.values()) > _LEAST_ODDS * odds["en"]
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
