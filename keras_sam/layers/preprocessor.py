@@ -17,6 +17,7 @@ from keras_sam.features.encoder.checkpoint import Checkpoint
 from keras_sam.features.encoder.pieces import PieceTokenizer, Subwords
 from keras_sam.features.ngrams import NgramCoding
 from keras_sam.features.preprocessing import Preprocessing
+from keras_sam.keras_internals import accept_raw_inputs
 from keras_sam.layers.document_vectorizer import DocumentVectorizer
 from keras_sam.layers.graph.columns import category_spelling, category_table, scaled_numbers
 from keras_sam.layers.graph.pieces import GraphPieces
@@ -69,8 +70,7 @@ class Preprocessor(keras.layers.Layer):
         self.learnt = Learnt()
         self.set_encoder(encoder)
         self.supports_jit = False
-        self._convert_input_args = False
-        self._allow_non_tensor_positional_args = True
+        accept_raw_inputs(self)
         self.built = True
 
     @property

@@ -76,8 +76,8 @@ class Transformer:
                 words[is_read] = states
                 return words
             if kind == "sentences":
-                pieces = is_read.sum(axis=2)
-                return _means(states, pieces.ravel(), pieces.ravel()).reshape(*pieces.shape, -1)
+                pieces = is_read.sum(axis=2).ravel()
+                return _means(states, pieces, pieces).reshape(*is_read.shape[:2], sizes.width)
             if kind == "blocks":
                 return _means(sums, counts, totals + MARKERS * counts)
             if sizes.pooling == "first":
