@@ -1,24 +1,21 @@
 """From raw columns to explanations."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
-from weakref import WeakKeyDictionary
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
-import tensorflow as tf
 
 from keras_sam.errors import warn
 from keras_sam.explain.deletion import MOST_PROBABLE, Deletion, Weights
 from keras_sam.explain.explanation import Explanation, Explanations, Span
 from keras_sam.explain.reading import Place, Reading, read
 from keras_sam.progress import Progress
-from keras_sam.runtime.keras_network import full_float32
 from keras_sam.runtime.names import INTERACTION, PROBABILITIES, SENTENCE_ATTENTION, WORD_ATTENTION
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import Columns
 
 _ROWS_AT_ONCE = 16
-_traced: WeakKeyDictionary[Predictor, Any] = WeakKeyDictionary()
 
 
 def explain(predictor: Predictor, chunks: Iterable[Columns], target: Any = None) -> Explanations:
@@ -28,7 +25,8 @@ def explain(predictor: Predictor, chunks: Iterable[Columns], target: Any = None)
 def explain_lazily(
     predictor: Predictor, chunks: Iterable[Columns], target: Any
 ) -> Iterator[Explanation]:
-    class_id = MOST_PROBABLE if target is None else predictor.task.index(target)
+    task: Any = predictor.task
+    class_id = MOST_PROBABLE if target is None else task.index(target)
     with Progress("Explaining") as progress:
         for columns in chunks:
             yield from explain_rows(predictor, columns, class_id, progress)
@@ -38,49 +36,57 @@ def explain_rows(
     predictor: Predictor, columns: Columns, class_ids: np.ndarray | int, progress: Progress
 ) -> list[Explanation]:
     """`class_ids` is the target of each row, or of all."""
-    preprocessor = predictor.preprocessor
-    documents = preprocessor.encode(columns)
-    targets = np.broadcast_to(class_ids, len(documents)).astype(np.int32)
-    order = np.argsort(documents.sentence_counts, kind="stable")
     explained = {}
+    for row, texts, reading, grid, weights, cut in _weighed(predictor, columns, class_ids):
+        decisions = predictor.predictions(weights.outputs[PROBABILITIES][None]).decisions
+        explained[row] = Explanation(
+            label=predictor.task.texts(decisions)[0],
+            **_by_name(predictor, weights),
+            **_spans(texts, reading, grid, weights),
+            texts=texts,
+            values={name: columns[name][row] for name in columns if name not in texts},
+            cut=cut,
+        )
+        progress.advance()
+    return [explained[row] for row in sorted(explained)]
+
+
+def explain_tokens(predictor: Predictor, columns: Columns) -> list[tuple[list[str], Weights]]:
+    """Each row's words and weights as a SavedModel gives them."""
+    rows = sorted(_weighed(predictor, columns, MOST_PROBABLE, True), key=lambda each: each.row)
+    return [(each.reading.spellings, each.weights) for each in rows]
+
+
+class _Weighed(NamedTuple):
+    row: int
+    texts: dict[str, str]
+    reading: Reading
+    grid: np.ndarray
+    weights: Weights
+    cut: bool
+
+
+def _weighed(
+    predictor: Predictor, columns: Columns, class_ids: np.ndarray | int, by_token: bool = False
+) -> Iterator[_Weighed]:
+    """The rows, from the shortest."""
+    preprocessing, deletion = predictor.preprocessing, Deletion(predictor)
+    documents = preprocessing.encode(columns)
+    targets = np.broadcast_to(class_ids, len(documents))
+    order = np.argsort(documents.sentence_counts, kind="stable")
     for start in range(0, len(order), _ROWS_AT_ONCE):
         rows = order[start : start + _ROWS_AT_ONCE]
         inputs = documents.inputs(rows)
-        texts = [{name: columns[name][row] for name in preprocessor.schema.text} for row in rows]
-        readings = [read(preprocessor.vectorizer.tokenizer, each) for each in texts]
+        texts = [{name: columns[name][row] for name in predictor.schema.text} for row in rows]
+        readings = [read(preprocessing.tokenizer, each, by_token) for each in texts]
         grids = np.stack([each.grid(inputs["token_ids"].shape[1:]) for each in readings])
-        batch = _weigh(predictor, inputs, grids, targets[rows])
-        labels = predictor.task.texts(predictor.predictions(batch.outputs[PROBABILITIES]).decisions)
+        batch = deletion(inputs, {"token_ids": grids}, targets[rows]).map(_finite)
         for index, row in enumerate(rows):
-            weights = tf.nest.map_structure(lambda each, index=index: each[index], batch)
-            explained[row] = Explanation(
-                label=labels[index],
-                **_by_name(predictor, weights),
-                **_spans(texts[index], readings[index], grids[index], weights),
-                texts=texts[index],
-                values={n: columns[n][row] for n in columns if n not in texts[index]},
-                cut=bool(documents.lost[row]),
-            )
-        progress.advance(len(rows))
-    return [explained[row] for row in range(len(order))]
+            weights, cut = batch.map(itemgetter(index)), bool(documents.lost[row])
+            yield _Weighed(row, texts[index], readings[index], grids[index], weights, cut)
 
 
-@full_float32()
-def _weigh(predictor: Predictor, inputs: dict[str, np.ndarray], *others: np.ndarray) -> Weights:
-    """`Deletion`, traced once for each predictor, on NumPy arrays."""
-    if predictor not in _traced:
-        specs = predictor.preprocessor.output_specs()
-        _traced[predictor] = tf.function(
-            Deletion(predictor), autograph=False
-        ).get_concrete_function(
-            specs, tf.TensorSpec([None] * 3, tf.int32), tf.TensorSpec([None], tf.int32)
-        )
-    weights = _traced[predictor](*tf.nest.map_structure(tf.constant, (inputs, *others)))
-    return tf.nest.map_structure(_finite, weights)
-
-
-def _finite(tensor: tf.Tensor) -> np.ndarray:
-    values = tensor.numpy()
+def _finite(values: np.ndarray) -> np.ndarray:
     if not np.isfinite(values).all():
         warn(
             "The model answered NaN for a row or a shortened copy of one, so those figures are "
@@ -90,7 +96,7 @@ def _finite(tensor: tf.Tensor) -> np.ndarray:
 
 
 def _by_name(predictor: Predictor, weights: Weights) -> dict[str, Any]:
-    schema, classes = predictor.preprocessor.schema, predictor.task.names
+    schema, classes = predictor.schema, predictor.task.names
 
     def named(names: tuple[str, ...], numbers: Any) -> dict[str, float]:
         return dict(zip(names, map(float, numbers), strict=True))

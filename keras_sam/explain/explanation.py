@@ -1,7 +1,7 @@
 """What `explain` returns."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,6 +49,7 @@ class Explanation:
     texts: dict[str, str]
     values: dict[str, Any]  # the numeric and categorical cells
     cut: bool  # whether the text was longer than the model reads
+    kept: dict[str, Any] = field(default_factory=dict)  # the cells of the command's --keep
 
     def to_dict(self) -> dict[str, Any]:
         """The record that `keras-sam explain` writes to a JSON file."""
@@ -63,7 +64,7 @@ class Explanation:
         }
         if self.interaction is not None:
             record["interaction"] = self.interaction.astype(float).round(_DECIMALS).tolist()
-        return record
+        return {"kept": self.kept, **record} if self.kept else record
 
     def to_html(self) -> str:
         """A whole page that needs no other file."""

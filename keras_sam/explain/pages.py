@@ -1,6 +1,5 @@
 """Explanations as HTML."""
 
-import string
 from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -8,6 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jinja2
 import numpy as np
+
+from keras_sam.cells import text_of
 
 if TYPE_CHECKING:
     from keras_sam.explain.explanation import Explanation, Span
@@ -64,6 +65,7 @@ def environment() -> jinja2.Environment:
     jinja.filters |= {
         "signed": _signed,
         "percent": "{:.1%}".format,
+        "text": text_of,
         "thousands": "{:,}".format,
         "full_shade": _full_shade,
     }
@@ -98,9 +100,7 @@ def _likeliest(explanation: "Explanation") -> list[tuple[str, float]]:
 
 
 def _strongest_words(explanation: "Explanation") -> list[Bar]:
-    """Without punctuation, which says nothing out of its place."""
-    words = [word for word in explanation.words if word.text.strip(string.punctuation)]
-    words.sort(key=lambda word: -abs(word.weight))
+    words = sorted(explanation.words, key=lambda word: -abs(word.weight))
     return [Bar(word.text, "", word.weight) for word in words[:_WORDS_LISTED]]
 
 

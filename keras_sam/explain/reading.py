@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keras_sam.features.tokenizer import Tokenizer
+from keras_sam.features.tokenizer import CONTINUATION, Tokenizer
 
 
 class Place(NamedTuple):
@@ -18,6 +18,7 @@ class Reading(NamedTuple):
     words: list[Place]
     sentences: list[Place]
     word_numbers: list[list[int]]  # for each sentence, each token's index in `words`
+    spellings: list[str]  # each word's normal form
 
     def grid(self, shape: tuple[int, ...]) -> np.ndarray:
         """`word_numbers`, padded with -1."""
@@ -27,16 +28,22 @@ class Reading(NamedTuple):
         return grid
 
 
-def read(tokenizer: Tokenizer, texts: Mapping[str, str]) -> Reading:
-    """Tokens that share characters, as the pieces of a word do, are one word."""
-    words, sentences, word_numbers = reading = Reading([], [], [])
+def read(tokenizer: Tokenizer, texts: Mapping[str, str], by_token: bool = False) -> Reading:
+    """Tokens that share characters, as the pieces of a word do, are one word.
+
+    With `by_token` only `##` pieces are joined, as in a SavedModel, which knows no places.
+    """
+    words, sentences, word_numbers, spellings = reading = Reading([], [], [], [])
     for column, text in texts.items():
         covered = 0
         for tokens in tokenizer.locate(text):
             sentences.append(Place(column, tokens[0].start, tokens[-1].end))
             word_numbers.append([])
             for token in tokens:
-                start = words.pop().start if token.start < covered else token.start
+                piece = token.word.removeprefix(CONTINUATION) if tokenizer.wordpiece else token.word
+                joins = token.start < covered and (piece != token.word or not by_token)
+                start = words.pop().start if joins else token.start
+                spellings.append(spellings.pop() + piece if joins else piece)
                 covered = max(covered, token.end)
                 words.append(Place(column, start, covered))
                 word_numbers[-1].append(len(words) - 1)

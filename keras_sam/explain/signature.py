@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from keras_sam.explain.deletion import MOST_PROBABLE, Deletion
+from keras_sam.explain.graph_deletion import GraphDeletion
 from keras_sam.features.tokenizer import CONTINUATION
 from keras_sam.runtime.predictor import Predictor
 
@@ -11,7 +11,7 @@ def explain_signature(predictor: Predictor, columns: dict[str, tf.Tensor]) -> di
     """Each row's words in their normal form, and the weights for its most probable class."""
     inputs = predictor.preprocessor(columns)
     vectorizer = predictor.preprocessor.vectorizer
-    cells = [vectorizer.ragged(columns[name])[1] for name in predictor.preprocessor.schema.text]
+    cells = [vectorizer.ragged(columns[name])[1] for name in predictor.schema.text]
     tokens = tf.concat(cells, axis=1).to_tensor(shape=tf.shape(inputs["token_ids"]))
     real = opens_word = inputs["token_ids"] > 0
     if vectorizer.tokenizer.wordpiece:
@@ -19,13 +19,13 @@ def explain_signature(predictor: Predictor, columns: dict[str, tf.Tensor]) -> di
         tokens, opens_word = pieces, real & tf.equal(pieces, tokens)
     word_numbers = tf.where(real, _count_through(opens_word) - 1, -1)
 
-    weights = Deletion(predictor)(inputs, word_numbers, tf.constant(MOST_PROBABLE))
+    of_words, of_columns = GraphDeletion(predictor)(inputs, {"token_ids": word_numbers})
     outputs = {
-        "words": _joined(tokens, word_numbers, tf.shape(weights.words)),
-        "word_weights": weights.words,
+        "words": _joined(tokens, word_numbers, tf.shape(of_words)),
+        "word_weights": of_words,
     }
-    if "numeric" in weights.columns:
-        outputs["numeric_weights"] = weights.columns["numeric"]
+    if "numeric" in of_columns:
+        outputs["numeric_weights"] = of_columns["numeric"]
     return outputs
 
 

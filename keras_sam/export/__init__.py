@@ -4,9 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from keras_sam.export.saved_model import write_saved_model as _write_saved_model
-from keras_sam.export.subject import predictor_of as _predictor_of
-from keras_sam.export.tflite import write_tflite as _write_tflite
 from keras_sam.progress import note as _note
 
 __all__ = ["to_saved_model", "to_tflite"]
@@ -33,8 +30,11 @@ def to_saved_model(
         version: By default the next number, and then the inputs must equal the last version's.
         overwrite: Replace `version` if it exists.
     """
-    predictor = _predictor_of(model, preprocessor, classes, thresholds)
-    report = _write_saved_model(predictor, Path(path), version, overwrite)
+    from keras_sam.export.saved_model import write_saved_model
+    from keras_sam.export.subject import predictor_of
+
+    predictor = predictor_of(model, preprocessor, classes, thresholds)
+    report = write_saved_model(predictor, Path(path), version, overwrite)
     _note(str(report))
     return report.path
 
@@ -56,7 +56,10 @@ def to_tflite(
         quantize: `"int8"` or `"float16"`, to store the weights in a quarter or half of the space.
         overwrite: Replace an earlier TFLite folder at `path`.
     """
-    predictor = _predictor_of(model, preprocessor, classes, thresholds)
-    report = _write_tflite(predictor, Path(path), quantize, overwrite)
+    from keras_sam.export.subject import predictor_of
+    from keras_sam.export.tflite import write_tflite
+
+    predictor = predictor_of(model, preprocessor, classes, thresholds)
+    report = write_tflite(predictor, Path(path), quantize, overwrite)
     _note(str(report))
     return report.path

@@ -29,7 +29,9 @@ def convert(predictor: Predictor) -> bytes:
         if scaler:
             inputs |= scaled_numbers(scaler, bounded(inputs.pop("numbers")))
         network = graph(predictor.model, inputs, predictor.needed_for_outputs)
-        return named_outputs(predictor.task, predictor.extras, network, GRAPH_OPS)
+        outputs = named_outputs(predictor.task, predictor.extras, network, GRAPH_OPS)
+        outputs.pop("selected", None)  # `decisions` is the same.
+        return outputs
 
     with tracing(predictor.model, Form.PORTABLE):
         try:

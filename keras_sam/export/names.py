@@ -1,9 +1,12 @@
-"""The fixed rule from a column's name to the name of its SavedModel input."""
+"""What a SavedModel and `serve` agree on: the signatures, and the names of their inputs."""
 
 import keyword
 import re
 import unicodedata
 from collections.abc import Sequence
+
+DEFAULT, FROM_STRINGS, EMBED, EXPLAIN = "serving_default", "from_strings", "embed", "explain"
+LONGEST_NUMBER = 31  # Characters, in `from_strings`. Some builds of TensorFlow parse no more.
 
 _USABLE = re.compile("[A-Za-z][A-Za-z0-9_]*")
 # A signature is a Python function, and TF Serving reads {"b64": ...} as bytes.

@@ -20,7 +20,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
 
 MODEL, COLUMNS = "model.tflite", "columns.json"
 TOKENIZER_RULES, TOKENIZER_CODE = "tokenizer.json", "tokenizer.py"
@@ -31,6 +30,7 @@ _WHOLE_NUMBER = re.compile(r"\A(-?(?:0|[1-9][0-9]*))\.0+\Z")
 _FORMULA = re.compile(r"(?!\s*[-+]+\s*\Z|\s*[-+][$€£]?[\d.,]+([eE][-+]?\d+)?%?\s*\Z)\s*[=+\-@]")
 # What other readers take for padding or a file mark, and not for text.
 _DOUBTFUL_LINE = re.compile(r'\A(?:[^"]*, "[^",;\r\n]|\ufeff|\x1a\Z)|\x00')
+_ANSWER = ("label", "confidence", "probabilities", "selected", "decisions")
 
 Row = Mapping[str, Any]
 
@@ -39,6 +39,8 @@ class Classifier:
     """Loads an exported folder, by default this file's own. Use one for each thread."""
 
     def __init__(self, folder: str | Path | None = None) -> None:
+        from ai_edge_litert.interpreter import Interpreter
+
         folder = Path(folder or Path(__file__).parent)
         self._about = json.loads((folder / COLUMNS).read_text("utf-8"))
         if self._about["format_version"] > FORMAT_VERSION:
@@ -52,25 +54,23 @@ class Classifier:
         self._run = interpreter.get_signature_runner()
 
     def predict(self, data: Any) -> dict[str, Any]:
-        """`label`, `confidence` and `probabilities` for each row; also `selected` if multi-label.
+        """`label`, `confidence` and `probabilities` for each row; also `selected` if multi-label,
+        and `novelty` and `accepted` if the model has them.
 
         `data` is a list of dicts, a dict of columns, or, if text is the only column, a list of it.
         """
         rows = self._rows(data)
-        separator, names = self._about["separator"], np.array(self.classes, object)
-        probabilities = np.zeros((len(rows), len(names)), np.float32)
-        confidence = np.zeros(len(rows), np.float32)
-        multi_label = self._about["multi_label"]
-        decisions = np.zeros(probabilities.shape, bool) if multi_label else np.zeros(len(rows), int)
         # One at a time is quicker than in batches, since padding costs as much as words do.
-        for index, row in enumerate(rows):
-            outputs = self._run(**self.inputs(row))
-            probabilities[index] = outputs["probabilities"][0]
-            confidence[index], decisions[index] = outputs["confidence"][0], outputs["decisions"][0]
-        answers = {"confidence": confidence, "probabilities": probabilities}
-        if not multi_label:
+        # Without any row, an empty one shows the outputs' shapes.
+        outputs = [self._run(**self.inputs(row)) for row in rows or [dict.fromkeys(self.columns)]]
+        answers = {
+            name: np.concatenate([each[name] for each in outputs])[: len(rows)]
+            for name in self._about.get("outputs", outputs[0])
+        }
+        names, decisions = np.array(self.classes, object), answers.pop("decisions")
+        if decisions.ndim == 1:
             return {"label": names[decisions].tolist(), **answers}
-        labels = [separator.join(names[chosen]) for chosen in decisions]
+        labels = [self._about["separator"].join(names[chosen]) for chosen in decisions]
         return {"label": labels, **answers, "selected": decisions}
 
     def inputs(self, row: Row) -> dict[str, np.ndarray]:
@@ -189,10 +189,17 @@ def _csv_cell(text: str) -> str:
 
 def csv_lines(classes: Sequence[str], answers: Mapping[str, Any]) -> Iterator[str]:
     header = ["predicted_label", "confidence", *(f"p_{name}" for name in classes)]
-    yield ",".join(map(_csv_cell, header)) + "\n"
+    further = [name for name in answers if name not in _ANSWER]
+    yield ",".join(map(_csv_cell, header + further)) + "\n"
     figures = np.column_stack([answers["confidence"], answers["probabilities"]]).astype(np.float64)
-    for label, row in zip(answers["label"], figures.round(6), strict=True):
-        yield ",".join([_csv_cell(label), *(f"{figure:.6f}" for figure in row)]) + "\n"
+    for label, row, *rest in zip(
+        answers["label"], figures, *map(answers.get, further), strict=True
+    ):
+        yield ",".join([_csv_cell(label), *map(_figure, [*row, *rest])]) + "\n"
+
+
+def _figure(value: Any) -> str:
+    return str(value) if isinstance(value, np.bool_) else f"{np.float64(value).round(6):.6f}"
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -10,18 +10,10 @@ import tensorflow as tf
 from keras_sam.export import warmup
 from keras_sam.export.checks import Report, check_close, check_labels, failure
 from keras_sam.export.description import renamings, write_description
-from keras_sam.export.names import input_names
+from keras_sam.export.names import DEFAULT, EMBED, EXPLAIN, FROM_STRINGS, input_names
 from keras_sam.export.probes import ORDINARY_ROWS, probe_rows
 from keras_sam.export.session import op_names, served
-from keras_sam.export.signatures import (
-    DEFAULT,
-    EMBED,
-    EXPLAIN,
-    FROM_STRINGS,
-    holder,
-    input_specs,
-    trace_signatures,
-)
+from keras_sam.export.signatures import holder, input_specs, trace_signatures
 from keras_sam.export.tracing import tracing, without_notices
 from keras_sam.export.versions import existing, new_version
 from keras_sam.layers.graph.forms import Form

@@ -9,7 +9,14 @@ import tensorflow as tf
 
 from keras_sam import catalog
 from keras_sam.explain.signature import explain_signature
-from keras_sam.export.names import input_names
+from keras_sam.export.names import (
+    DEFAULT,
+    EMBED,
+    EXPLAIN,
+    FROM_STRINGS,
+    LONGEST_NUMBER,
+    input_names,
+)
 from keras_sam.export.predict import NUMBER
 from keras_sam.export.tracing import GRAPH_OPS, bounded
 from keras_sam.runtime.keras_network import graph
@@ -19,8 +26,6 @@ from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables.numbers import NUMBER_WORDS
 
 Tensors = dict[str, tf.Tensor]
-DEFAULT, FROM_STRINGS, EMBED, EXPLAIN = "serving_default", "from_strings", "embed", "explain"
-_LONGEST_NUMBER = 31  # Characters. Some builds of TensorFlow parse no more.
 
 
 def input_specs(predictor: Predictor, numbers: tf.DType = tf.float32) -> dict[str, tf.TensorSpec]:
@@ -130,7 +135,7 @@ def _read_numbers(columns: Tensors, names: tuple[str, ...]) -> tuple[Tensors, Te
         return {}, {}
     cells = tf.strings.strip(tf.stack([columns[name] for name in names], axis=1))
     plain = tf.strings.regex_full_match(cells, NUMBER)
-    plain &= tf.strings.length(cells) <= _LONGEST_NUMBER
+    plain &= tf.strings.length(cells) <= LONGEST_NUMBER
     values = bounded(tf.strings.to_number(tf.where(plain, cells, "0"), tf.float64))
     words = tf.equal(tf.expand_dims(tf.strings.lower(cells), 2), list(NUMBER_WORDS))
     meanings = tf.reduce_sum(tf.where(words, list(NUMBER_WORDS.values()), 0.0), axis=2)

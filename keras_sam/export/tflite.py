@@ -37,9 +37,10 @@ def write_tflite(
         raise KerasSamError(f'quantize must be "int8", "float16" or None. Received: {quantize!r}.')
     with atomic_folder(folder, overwrite=overwrite, marker=_TEST_VECTORS) as draft:
         flatbuffer = convert(predictor)
-        _write_companions(predictor, draft)
         rows = probe_rows(predictor.preprocessor)
-        expected = predictor.predict([rows]).probabilities
+        (outputs,) = predictor.output_chunks([rows])
+        _write_companions(predictor, [name for name in outputs if name != "selected"], draft)
+        expected = outputs["probabilities"]
         # The float model comes first even when quantising: only it can be held to a tight bound.
         classifier, found = _try_out(predictor, draft, pack(flatbuffer, None), rows)
         difference = check_close("the probabilities", found, expected)
@@ -50,7 +51,7 @@ def write_tflite(
     return Report(folder, len(expected), difference)
 
 
-def _write_companions(predictor: Predictor, folder: Path) -> None:
+def _write_companions(predictor: Predictor, outputs: list[str], folder: Path) -> None:
     tables = predictor.preprocessor.learnt.category_ids
     schema, labels = predictor.schema, predictor.task
     about = {
@@ -60,6 +61,7 @@ def _write_companions(predictor: Predictor, folder: Path) -> None:
         "numeric": schema.numeric,
         "categorical": dict(zip(schema.categorical, tables, strict=True)),
         "number_words": NUMBER_WORDS,
+        "outputs": outputs,
         "classes": labels.names,
         "multi_label": labels.multi_label,
         "separator": getattr(labels, "separator", ";"),

@@ -1,6 +1,8 @@
 """Weights and attention, against figures worked out from raw text and from the layers."""
 
 import json
+import re
+from dataclasses import replace
 
 import keras
 import numpy as np
@@ -44,7 +46,7 @@ def rows(*changes):
 def log_odds(classifier, frame, target):
     p = classifier.predict_proba(frame).astype(float)
     own = p[:, list(classifier.classes_).index(target)]
-    multi_label = classifier._predictor.task.multi_label
+    multi_label = classifier._predictor.task.independent
     return np.log(own) - np.log((1 if multi_label else p.sum(axis=1)) - own)
 
 
@@ -235,3 +237,15 @@ def test_a_model_that_cannot_take_an_empty_document_is_reported():
 
     with pytest.warns(KerasSamWarning, match="NaN"):
         assert explain_own(head, "bad").words[0].weight == 0
+
+
+def test_punctuation_is_among_the_strongest_words_if_it_weighs_most():
+    explanation = fitted().explain(rows({"text": "late !"}))[0]
+    words = [word._replace(weight=-9 if word.text == "!" else 1) for word in explanation.words]
+    listed = replace(explanation, words=words).to_html().partition("Strongest words")[2]
+    assert re.search("<bdi>(.*?)</bdi>", listed)[1] == "!"
+
+
+def test_a_class_that_is_a_number_stands_apart_from_its_probability():
+    explanation = replace(fitted().explain(rows())[0], probabilities={"5": 0.64, "4": 0.287})
+    assert "5: 64.0% 4: 28.7%" in " ".join(re.sub("<.*?>", "", explanation.to_html()).split())

@@ -1,0 +1,121 @@
+"""The twin of `deletion` in TensorFlow ops, for each row's most probable class."""
+
+from collections.abc import Callable, Mapping
+
+import tensorflow as tf
+
+from keras_sam.explain.deletion import CELLS_AT_ONCE, COLUMN_INPUTS, COPIES_AT_ONCE, MOST_TOKENS
+from keras_sam.runtime.keras_network import graph
+from keras_sam.runtime.names import LOGITS, PROBABILITIES
+from keras_sam.runtime.predictor import Predictor
+
+Tensors = Mapping[str, tf.Tensor]
+_SMALLEST = 1e-37
+
+
+class GraphDeletion:
+    def __init__(self, predictor: Predictor) -> None:
+        self._model, self._task = predictor.model, predictor.task
+        logits = tf.function(self._trace_logits, autograph=False)
+        self._logits = logits.get_concrete_function(predictor.preprocessor.output_specs())
+
+    def __call__(self, inputs: Tensors, word_numbers: Tensors) -> tuple[tf.Tensor, Tensors]:
+        """The weights of the words, and those of each of `COLUMN_INPUTS`."""
+        logits = self._logits(inputs)
+        targets = tf.argmax(logits, axis=1, output_type=tf.int32)
+        whole = self._log_odds(logits, targets)
+        cells = tf.reduce_max([tf.reduce_prod(tf.shape(n)[1:]) for n in word_numbers.values()])
+
+        def weigh(numbers: Tensors, wanted: tf.Tensor) -> tf.Tensor:
+            def lost(rows: tf.Tensor, parts: tf.Tensor) -> tf.Tensor:
+                rest = self._logits(_without(inputs, numbers, rows, parts))
+                return tf.gather(whole, rows) - self._log_odds(rest, tf.gather(targets, rows))
+
+            return _in_batches(lost, wanted, cells)
+
+        tokens = word_numbers["token_ids"]
+        sizes = tf.reduce_sum(tf.cast(tokens >= 0, tf.int32), axis=2)
+        present = {"sentences": sizes > 0}
+        present |= {name: tf.not_equal(inputs[name], 0) for name in COLUMN_INPUTS if name in inputs}
+        columns = _weigh_together(weigh, present, list(word_numbers))
+        weighed = _words_within(_weightiest(columns.pop("sentences"), sizes), tokens)
+        return weigh(word_numbers, weighed), columns
+
+    def _trace_logits(self, inputs: Tensors) -> tf.Tensor:
+        outputs = graph(self._model, inputs, [PROBABILITIES, LOGITS])
+        p, activation = outputs[PROBABILITIES], self._task.activation
+        if LOGITS in outputs or activation == "linear":
+            return outputs.get(LOGITS, p)
+        against = tf.math.log(tf.maximum(1 - p, 2.0**-25)) if activation == "sigmoid" else 0
+        return tf.math.log(tf.maximum(p, _SMALLEST)) - against
+
+    def _log_odds(self, logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+        own = tf.gather(logits, targets, batch_dims=1)
+        if self._task.independent:
+            return own
+        is_target = tf.equal(tf.range(tf.shape(logits)[1]), targets[:, None])
+        return own - tf.reduce_logsumexp(tf.where(is_target, logits.dtype.min, logits), axis=1)
+
+
+def _without(inputs: Tensors, numbers: Tensors, rows: tf.Tensor, parts: tf.Tensor) -> Tensors:
+    """A copy of each of `rows`, zeroed where `numbers` holds the number of its part."""
+    copies = {name: tf.gather(values, rows) for name, values in inputs.items()}
+    for name, numbering in numbers.items():
+        part = parts[:, None, None] if copies[name].shape.rank == 3 else parts[:, None]
+        gone = tf.equal(tf.gather(numbering, rows), part)
+        zeroed = tf.where(gone, tf.zeros([], copies[name].dtype), copies[name])
+        copies[name] = tf.ensure_shape(zeroed, copies[name].shape)
+    return copies
+
+
+def _in_batches(
+    function: Callable[[tf.Tensor, tf.Tensor], tf.Tensor], wanted: tf.Tensor, cells: tf.Tensor
+) -> tf.Tensor:
+    """`function(rows, parts)` where `wanted` and 0 elsewhere, in bounded memory."""
+    places = tf.cast(tf.where(wanted), tf.int32)
+    step = tf.clip_by_value(CELLS_AT_ONCE // cells, 1, COPIES_AT_ONCE)
+
+    def advance(start: tf.Tensor, done: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        some = places[start : start + step]
+        done = tf.tensor_scatter_nd_update(done, some, function(some[:, 0], some[:, 1]))
+        return start + step, done
+
+    return tf.while_loop(
+        lambda start, _: start < tf.shape(places)[0],
+        advance,
+        (0, tf.zeros_like(wanted, tf.float32)),
+        parallel_iterations=1,
+    )[1]
+
+
+def _weigh_together(
+    weigh: Callable[[Tensors, tf.Tensor], tf.Tensor], present: Tensors, id_inputs: list[str]
+) -> dict[str, tf.Tensor]:
+    """Sentences, numbers and categories in one pass, numbered one after another."""
+    counts = tf.stack([tf.shape(each)[1] for each in present.values()])
+    wanted = tf.concat(list(present.values()), axis=1)
+
+    def by_input(joined: tf.Tensor) -> dict[str, tf.Tensor]:
+        parts = tf.split(joined, counts, axis=1, num=len(present))
+        return {
+            n: tf.ensure_shape(p, present[n].shape) for n, p in zip(present, parts, strict=True)
+        }
+
+    numbers = by_input(tf.cumsum(tf.ones_like(wanted, tf.int32), axis=1, exclusive=True))
+    numbers |= dict.fromkeys(id_inputs, numbers.pop("sentences")[:, :, None])
+    return by_input(weigh(numbers, wanted))
+
+
+def _weightiest(weights: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
+    """The sentences, by the size of their weights, until they hold `MOST_TOKENS` tokens."""
+    order = tf.argsort(tf.abs(weights), direction="DESCENDING", stable=True)
+    before = tf.cumsum(tf.gather(sizes, order, batch_dims=1), axis=1, exclusive=True)
+    return tf.gather(before < MOST_TOKENS, tf.argsort(order), batch_dims=1)
+
+
+def _words_within(sentences: tf.Tensor, word_numbers: tf.Tensor) -> tf.Tensor:
+    """`(batch, words)`: whether each word has a token in one of the chosen sentences."""
+    cells = tf.cast(tf.where(sentences[:, :, None] & (word_numbers >= 0)), tf.int32)
+    places = tf.stack([cells[:, 0], tf.gather_nd(word_numbers, cells)], axis=1)
+    shape = [tf.shape(word_numbers)[0], tf.maximum(tf.reduce_max(word_numbers), 0) + 1]
+    return tf.scatter_nd(places, tf.ones_like(cells[:, 0]), shape) > 0

@@ -1,0 +1,1 @@
+"""Answering requests over HTTP, as TF Serving does."""
