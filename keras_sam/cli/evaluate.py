@@ -1,78 +1,87 @@
 """`keras-sam evaluate`."""
 
-import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from keras_sam.cli import options
-from keras_sam.cli.printing import print_table
+from keras_sam.cli import options, results
 from keras_sam.cli.startup import open_model
 from keras_sam.errors import KerasSamError
-from keras_sam.files import atomic_file, check_output
 from keras_sam.progress import note
+
+if TYPE_CHECKING:
+    from keras_sam.runtime.predictor import Predictor
+    from keras_sam.tables import Examples
+
+_ROUNDING = 1e-12
 
 
 @click.command()
 @options.model_folder
 @options.data
 @click.option("--split", metavar="COL", help="Score only the rows that this column calls test.")
-@click.option("--label", metavar="COL", help="The label column, if not the one in training.")
-@click.option("--json", "as_json", is_flag=True, help="Print the scores as one JSON object.")
+@results.label
+@click.option("--by", metavar="COL", help="Also score each value of this column, or each band.")
 @click.option(
-    "--report", type=options.PATH, metavar="FILE.html", help="Also write a page with charts."
+    "--against", type=options.PATH, metavar="DIR", help="Give the difference from an older model."
 )
+@click.option(
+    "--fail-if-worse",
+    type=click.FloatRange(0),
+    metavar="X",
+    help="Exit with status 1 if the score is more than X below --against; 0.01 is one point.",
+)
+@click.option(
+    "--errors",
+    type=options.PATH,
+    metavar="FILE",
+    help="Write the mistakes, surest first, and with --against all rows that changed.",
+)
+@results.keep
+@results.as_json
+@results.report
 @options.reading
 @options.overwrite
 def evaluate(
     folder: Path,
-    split: str | None,
-    label: str | None,
-    as_json: bool,
-    report: Path | None,
-    overwrite: bool,
+    by: str | None,
+    against: Path | None,
+    fail_if_worse: float | None,
+    errors: Path | None,
     **flags: Any,
 ) -> None:
     """Score a model on labelled rows."""
-    if report:
-        if report.suffix.lower() != ".html":
-            raise KerasSamError(f"--report must end in .html, but is {report}.")
-        check_output(report, overwrite=overwrite)
+    if fail_if_worse is not None and not (against and fail_if_worse < float("inf")):
+        raise KerasSamError("--fail-if-worse takes a number, and needs --against DIR.")
+    if flags["keep"] and not errors:
+        raise KerasSamError("--keep chooses the columns of --errors FILE. Give that too.")
+    results.check_report(flags)
+    results.check_rows_file(errors, flags)
     table = options.table(flags)
-    predictor = open_model(folder)
-    from keras_sam.analysis.evaluation import evaluate_table
+    predictor, older = open_model(folder), open_model(against) if against else None
+    from keras_sam.analysis import evaluation as analysis
+    from keras_sam.analysis.evaluation.segments import segments_of
+    from keras_sam.tables import load_evaluation
+    from keras_sam.tables.roles import one_column
 
-    evaluation = evaluate_table(predictor, table, label, split)
-    if as_json:
-        click.echo(json.dumps(evaluation.scores))
-    else:
-        _print_scores(evaluation.scores, predictor.task.multi_label)
-    if report:
+    label, kept = results.label_column(predictor, flags), table.resolve(flags["keep"])
+    column = by and one_column(table, by, "--by")
+
+    def examples_for(model: "Predictor") -> "Examples":
+        return load_evaluation(table, model.schema, model.task, label, flags["split"])
+
+    segments = (lambda rows: segments_of(table, column, rows.positions)) if column else None
+    evaluation = analysis.evaluate(predictor, examples_for, segments, older)
+    results.show(evaluation.scores, flags)
+    if errors:
+        results.write_rows(evaluation.errors(kept or predictor.schema.text), errors, flags)
+    if flags["report"]:
         from keras_sam.analysis.reports.evaluation import evaluation_report
 
-        with atomic_file(report, overwrite=overwrite) as draft:
-            draft.write_text(evaluation_report(predictor, evaluation), "utf-8", "backslashreplace")
-        note(f"Wrote the report to {report}.")
-
-
-def _print_scores(scores: dict[str, Any], multi_label: bool) -> None:
-    titles = {
-        "rows": "Rows",
-        "accuracy": "Accuracy (all labels right)" if multi_label else "Accuracy",
-        "macro_f1": "Macro-F1",
-        "micro_f1": "Micro-F1",
-        "calibration_error": "Calibration error",
-    }
-    print_table(list(titles.values()), [[scores[key] for key in titles]], left=0)
-    click.echo()
-    print_table(
-        ["Label", "Precision", "Recall", "F1", "Rows"],
-        [[name, *figures.values()] for name, figures in scores["per_label"].items()],
-    )
-    click.echo()
-    print_table(
-        ["Confidence from", "Coverage", "Accuracy"],
-        [[f"{c['confidence']:.2f}", c["coverage"], c["accuracy"]] for c in scores["coverage"]],
-        left=0,
-    )
+        results.write_report(evaluation_report(evaluation), flags)
+    if fail_if_worse is not None:
+        loss = -evaluation.scores["against"]["difference"]
+        if loss > fail_if_worse + _ROUNDING:
+            note(f"Failed: the model is {loss:.4f} below {against}, more than {fail_if_worse:g}.")
+            raise SystemExit(1)

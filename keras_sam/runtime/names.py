@@ -7,4 +7,7 @@ WORD_ATTENTION = "word_attention"  # (batch, sentences, words)
 SENTENCE_ATTENTION = "sentence_attention"  # (batch, sentences)
 INTERACTION = "interaction"  # (batch, sentences, sentences)
 
+# What a classifier adds to its answers.
+NOVELTY, ACCEPTED = "novelty", "accepted"
+
 EMBEDDING_LAYER = "document_embedding"

@@ -107,8 +107,15 @@ class Predictor:
 
     def output_chunks(self, chunks: Iterable[Columns]) -> Iterator[Outputs]:
         """All named outputs, which `runtime.outputs` defines."""
+        return (named for _, named in self.answer_chunks(chunks))
+
+    def answer_chunks(self, chunks: Iterable[Columns]) -> Iterator[tuple[Predictions, Outputs]]:
+        """Each chunk both as `predict_chunks` and as `output_chunks` gives it."""
         for given in self._run_chunks(chunks, self.needed_for_outputs):
-            yield named_outputs(self.task, self.extras, given)
+            yield (
+                self.predictions(given[PROBABILITIES]),
+                named_outputs(self.task, self.extras, given),
+            )
 
     @property
     def needed_for_outputs(self) -> list[str]:

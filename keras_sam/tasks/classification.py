@@ -1,9 +1,10 @@
 """What the two tasks with classes share: the classes, and finding one by any of its spellings."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -42,6 +43,11 @@ class Classification(Task):
         """The class id of a label in any of its spellings, or -1."""
         key = category_of(label)
         return self._ids.get(key, self._truth_ids.get(key.lower(), -1))
+
+    def including(self, labels: Iterable[Any]) -> Self:
+        """With the labels that it lacks as further classes, to score a model on them too."""
+        new = tuple(sorted({category_of(label) for label in labels if self.find(label) < 0}))
+        return replace(self, classes=self.classes + new, names=self.names + new)
 
     def index(self, label: Any) -> int:
         if (found := self.find(label)) < 0:

@@ -1,12 +1,15 @@
 """Any number of labels for each row."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from keras_sam.tasks.classification import SMALLEST, Classification
 from keras_sam.tasks.task import Predictions
+
+if TYPE_CHECKING:
+    from keras_sam.tasks.scoring.scorer import Scorer
 
 DEFAULT_THRESHOLD = 0.5
 _LOWEST_THRESHOLD = 0.02
@@ -90,6 +93,11 @@ class MultiLabel(Classification):
             for each in (truth & chosen, truth, chosen)
         )
         return float(np.mean(2 * hits / np.maximum(wanted + given, SMALLEST)))
+
+    def scorer(self) -> "Scorer":
+        from keras_sam.tasks.scoring.labels import MultiLabelScorer
+
+        return MultiLabelScorer(self)
 
     def decode(self, decisions: np.ndarray) -> Any:
         if self.form == "lists":

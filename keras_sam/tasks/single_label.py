@@ -1,12 +1,15 @@
 """One class for each row."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from keras_sam.tasks.classification import SMALLEST, Classification
 from keras_sam.tasks.task import Predictions
+
+if TYPE_CHECKING:
+    from keras_sam.tasks.scoring.scorer import Scorer
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,11 @@ class SingleLabel(Classification):
 
     def score(self, targets: np.ndarray, decisions: np.ndarray, weights: Any = None) -> float:
         return float(np.average(targets == decisions, weights=weights))
+
+    def scorer(self) -> "Scorer":
+        from keras_sam.tasks.scoring.labels import SingleLabelScorer
+
+        return SingleLabelScorer(self)
 
     def decode(self, decisions: np.ndarray) -> np.ndarray:
         kind = object if isinstance(self.classes[0], str) else None

@@ -1,9 +1,12 @@
 """What is predicted, and everything that follows from that."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from keras_sam.tasks.scoring.scorer import Scorer
 
 
 class Predictions(NamedTuple):
@@ -76,6 +79,10 @@ class Task(ABC):
     @abstractmethod
     def score(self, targets: np.ndarray, decisions: np.ndarray, weights: Any = None) -> float:
         """The value of `metric`."""
+
+    @abstractmethod
+    def scorer(self) -> "Scorer":
+        """For all other scores. It is imported here, so that predicting does not wait for SciPy."""
 
     @abstractmethod
     def decode(self, decisions: np.ndarray) -> Any:

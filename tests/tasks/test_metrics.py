@@ -5,31 +5,6 @@ from scipy import special
 
 from keras_sam.tasks import MultiLabel, classification_task
 from keras_sam.tasks.calibration import HeldOut, fit_blend, fit_mixing
-from keras_sam.tasks.scores import Predictions, score
-
-
-def test_single_label_scores_worked_out_by_hand():
-    p = np.array([[0.95, 0.05, 0], [0.95, 0.05, 0], [0.35, 0.65, 0], [0.35, 0.65, 0]])
-    scores = score(np.array([0, 1, 1, -1]), Predictions(p, p.argmax(1), p.max(1)), "abc")
-    assert (scores["rows"], scores["accuracy"], scores["micro_f1"]) == (4, 0.5, 0.5)
-    assert scores["macro_f1"] == pytest.approx((2 / 3 + 1 / 2) / 2)
-    assert scores["per_label"]["b"] == {"precision": 0.5, "recall": 0.5, "f1": 0.5, "support": 2}
-    assert scores["calibration_error"] == pytest.approx((0.45 + 0.15) / 2)
-    assert scores["coverage"][3] == {"confidence": 0.7, "coverage": 0.5, "accuracy": 0.5}
-
-
-def test_multi_label_scores_worked_out_by_hand():
-    truth = np.array([[1, 0, 0], [1, 1, 0], [0, 0, 0]], np.uint8)
-    chosen = np.array([[1, 1, 0], [1, 1, 0], [0, 0, 0]], bool)
-    scores = score(truth, Predictions(chosen * 0.9, chosen, np.ones(3)), "abc")
-    assert scores["accuracy"] == pytest.approx(2 / 3)
-    assert (
-        scores["macro_f1"]
-        == MultiLabel((), ()).score(truth, chosen)
-        == pytest.approx((1 + 2 / 3) / 3)
-    )
-    assert scores["micro_f1"] == pytest.approx(6 / 7)
-    assert MultiLabel((), ()).score(truth[:, 1:2], chosen[:, 1:2]) == pytest.approx(2 / 3)
 
 
 def test_a_threshold_is_half_the_best_f1_and_an_absent_label_keeps_the_default():

@@ -12,7 +12,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from keras_sam.analysis.comparison.plan import BASELINE
-from keras_sam.analysis.comparison.plots import PLOTS, TITLES, draw
+from keras_sam.analysis.comparison.plots import PLOTS, draw
 from keras_sam.files import atomic_file
 
 
@@ -55,12 +55,12 @@ class Comparison:
 
     def _tables(self) -> list[pd.DataFrame]:
         metric, rows = self._summary["metric"], self._summary["models"]
-        second = "macro_f1" if metric == "accuracy" else "micro_f1"
+        second, titles = self._summary["second"], self._summary["titles"]
         scores = {
             row["name"]: {
-                TITLES[metric]: f"{row[metric]:.3f}",
+                titles[metric]: f"{row[metric]:.3f}",
                 "Interval": "[{:.3f}, {:.3f}]".format(*row["intervals"][metric]),
-                TITLES[second]: f"{row[second]:.3f}",
+                titles[second]: f"{row[second]:.3f}",
                 f"Minus {BASELINE}": _difference(row["differences"].get(BASELINE)),
                 "Training": f"{row['seconds']:,.0f} s",
             }
@@ -68,7 +68,7 @@ class Comparison:
         }
         by_name = {row["name"]: row["differences"] for row in rows}
         pairs = {
-            f"{one} minus {other}": {TITLES[metric]: _difference(by_name[one][other])}
+            f"{one} minus {other}": {titles[metric]: _difference(by_name[one][other])}
             for one, other in self._pairs()
         }
         return [pd.DataFrame.from_dict(table, orient="index") for table in (scores, pairs) if table]
@@ -89,8 +89,9 @@ class Comparison:
         ]
         if len(summary["models"][0]["folds"]) > 1:
             remarks.append("Training time is the mean of the folds.")
-        if controls := [row["model"] for row in summary["models"] if row["control_of"]]:
-            remarks.append(f'"text only" and "text + plain numbers" are {controls[0]}.')
+        if controls := [row for row in summary["models"] if row["control_of"]]:
+            names = " and ".join(dict.fromkeys(f'"{row["series"]}"' for row in controls))
+            remarks.append(f"The model behind {names} is {controls[0]['model']}.")
         return remarks
 
 

@@ -45,14 +45,13 @@ class Plan:
         controls = []
         for variant in (each for each in models if each.series == subject.series):
             control = replace(variant, role="control", control_of=variant.name)
-            # The other models take the plain numbers as it is, so their run is used twice.
-            projects = not (callable(variant.model) or catalog.ZOO[variant.model].reads_ngrams)
-            plain = {**variant.settings, **({"combine": "concatenate"} if projects else {})}
             bare = {k: v for k, v in variant.settings.items() if k != "descriptions"}
-            controls += [
-                replace(control, series=TEXT_ONLY, settings=bare, text_only=True),
-                replace(control, series=PLAIN_NUMBERS, settings=plain),
-            ]
+            controls.append(replace(control, series=TEXT_ONLY, settings=bare, text_only=True))
+            # For a model that takes the plain numbers anyway, this would repeat its own row.
+            projects = not (callable(variant.model) or catalog.ZOO[variant.model].reads_ngrams)
+            if projects and variant.settings.get("combine") != "concatenate":
+                plain = {**variant.settings, "combine": "concatenate"}
+                controls.append(replace(control, series=PLAIN_NUMBERS, settings=plain))
         return replace(self, variants=self.variants + controls)
 
 

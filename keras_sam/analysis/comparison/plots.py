@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 
 from keras_sam.analysis.comparison.plan import BASELINE, GUESS
 
-TITLES = {"accuracy": "Accuracy", "macro_f1": "Macro-F1", "micro_f1": "Micro-F1"}
 PLOTS = ("scores", "sentences", "sweep")
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # A model's name is text, whatever signs it holds.
@@ -47,7 +46,7 @@ def _scores(summary: Summary, rows: list[Summary]) -> Figure:
         times.barh(place, row["seconds"], 0.5, color=colour)
     paired.axvline(0, color=_COLOURS["baseline"], linewidth=1)
     scores.set_yticks(range(len(rows)), [row["name"] for row in rows])
-    scores.set(xlabel=TITLES[metric], ylim=(len(rows) - 0.5, -0.5))
+    scores.set(xlabel=summary["titles"][metric], ylim=(len(rows) - 0.5, -0.5))
     paired.set_xlabel(f"Paired difference from {BASELINE}")
     times.set_xlabel("Training (s)")
     level = summary["bootstrap"]["level"]
@@ -57,13 +56,13 @@ def _scores(summary: Summary, rows: list[Summary]) -> Figure:
 
 def _sentences(summary: Summary, rows: list[Summary]) -> Figure:
     figure, axes = _chart(len(rows))
+    name, title = next(iter(summary["titles"].items()))
     for index, row in enumerate(rows):
-        accuracies = [each["accuracy"] for each in row["by_sentences"]]
-        axes.plot(accuracies, label=row["name"], **_line(row, index))
+        scores = [each[name] for each in row["by_sentences"]]
+        axes.plot(scores, label=row["name"], **_line(row, index))
     ticks = [f"{each['sentences']}\n({each['rows']:,})" for each in rows[0]["by_sentences"]]
     axes.set_xticks(range(len(ticks)), ticks)
-    every_label = "" if summary["metric"] == "accuracy" else " (all labels right)"
-    axes.set(xlabel="Sentences in the document (test rows)", ylabel=f"Accuracy{every_label}")
+    axes.set(xlabel="Sentences in the document (test rows)", ylabel=title)
     figure.legend(loc="outside right upper")
     return figure
 
@@ -82,7 +81,7 @@ def _sweep(summary: Summary, rows: list[Summary]) -> Figure:
         axes.fill_between(range(len(steps)), low, high, color=line.get_color(), alpha=0.1, lw=0)
         (setting,) = steps[0]["swept"]
         axes.set_xticks(range(len(steps)), [str(row["swept"][setting]) for row in steps])
-        axes.set(xlabel=setting, ylabel=TITLES[metric])
+        axes.set(xlabel=setting, ylabel=summary["titles"][metric])
     figure.legend(loc="outside right upper")
     return figure
 

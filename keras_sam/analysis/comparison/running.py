@@ -23,7 +23,6 @@ from keras_sam.progress import note
 from keras_sam.runtime import manifest
 from keras_sam.runtime.folder import read_folder
 from keras_sam.tables import TEST, TRAIN, Columns, Examples, Schema, text_fingerprints
-from keras_sam.tasks import Predictions
 from keras_sam.training.distillation import Teacher
 from keras_sam.training.pipeline import Recipe, train
 from keras_sam.training.preparation import fingerprint
@@ -45,7 +44,6 @@ def run_comparison(
     if shared.teacher is not None:
         _check_teacher(shared.teacher, splits)
     guess, *variants = plan.variants
-    # Taken now, since calling a builder may change the values that it refers to.
     models = {id(each.model): model_digest(each.model) for each in variants}
 
     runs = {guess.name: [_guess(examples.with_parts(part), plan.seed) for part in splits.parts]}
@@ -70,7 +68,8 @@ def run_comparison(
             run = store.get(key)
             note(f"{title}: using its finished run." if run else f"\n{title}")
             if not run:
-                store.put(key, run := _train_and_test(rows.with_parts(part), recipe))
+                run = _train_and_test(rows.with_parts(part), recipe)
+                store.put(key, run, lasting=not callable(variant.model))
             runs[variant.name].append(run)
 
     comparison = Comparison(summarise(splits, plan, runs, _sentence_counts(examples)))
@@ -129,16 +128,8 @@ def _train_and_test(examples: Examples, recipe: Recipe) -> Run:
 def _guess(examples: Examples, seed: int) -> Run:
     """Labels drawn at random, as often as the training rows have them."""
     training, tested = examples.rows(TRAIN), examples.rows(TEST)
-    counts, random = examples.class_counts(training), np.random.default_rng([seed, tested[0]])
-    if examples.task.multi_label:
-        rates = counts / len(training)
-        decisions = random.random((len(tested), len(rates))) < rates
-        confidence = np.where(decisions, rates, 1 - rates).min(axis=1)
-    else:
-        rates = counts / counts.sum()
-        decisions = random.choice(len(rates), len(tested), p=rates)
-        confidence = rates[decisions]
-    predictions = Predictions(np.tile(rates, (len(tested), 1)), decisions, confidence)
+    random = np.random.default_rng([seed, tested[0]])
+    predictions = examples.task.scorer().guess(examples.targets[training], len(tested), random)
     return Run(predictions, {"seconds": 0.0, "validation": {}, "choices": {}})
 
 

@@ -5,17 +5,16 @@ from typing import Any
 import numpy as np
 
 from keras_sam import catalog
-from keras_sam.analysis.comparison import bootstrap
 from keras_sam.analysis.comparison.plan import Plan
 from keras_sam.analysis.comparison.splitting import Splits
 from keras_sam.analysis.comparison.store import Run
 from keras_sam.errors import warn
 from keras_sam.tables import TEST
-from keras_sam.tasks.scores import Predictions, correct, score
+from keras_sam.tasks.scoring import bootstrap
+from keras_sam.tasks.scoring.scorer import Scorer, joined
 
 _SENTENCE_LIMITS = (5, 10, 15, 20, 25, 30)  # TextSAM's Figure 5
 _SENTENCE_RANGES = ("up to 5", "6-10", "11-15", "16-20", "21-25", "26-30", "over 30")
-_SCORES = (*bootstrap.METRICS, "log_loss", "calibration_error", "per_label")
 _FEW_UNITS = 20
 
 
@@ -24,18 +23,20 @@ def summarise(
 ) -> dict[str, Any]:
     """Scores are over the test rows of all folds together."""
     examples, tested = splits.examples, splits.tested
-    targets, names = examples.targets[tested], examples.task.names
-    metric = examples.task.metric
+    scorer, metric = examples.task.scorer(), examples.task.metric
     units = tested if examples.groups is None else examples.groups[tested]
     unit = "rows" if examples.groups is None else "groups"
     if (count := len(np.unique(units))) < _FEW_UNITS:
         warn(f"With only {count} test {unit}, the intervals mean little. Folds would test more.")
 
-    pooled = [_pooled(runs[variant.name]) for variant in plan.variants]
-    scores = [score(targets, each, names) for each in pooled]
-    decisions = [each.decisions for each in pooled]
-    resampled = bootstrap.resampled_scores(targets, decisions, len(names), units, plan.seed)
     fold_targets = [examples.targets[part == TEST] for part in splits.parts]
+    pooled = [
+        joined(map(scorer.outcomes, fold_targets, (run.predictions for run in runs[variant.name])))
+        for variant in plan.variants
+    ]
+    tallies = [each["tallies"] for each in pooled]
+    scores = [scorer.overall(each["tallies"]) | scorer.details(each) for each in pooled]
+    resampled = bootstrap.resampled(scorer.figures, tallies, units, plan.seed)
 
     def row(index: int) -> dict[str, Any]:
         variant, own = plan.variants[index], runs[plan.variants[index].name]
@@ -47,13 +48,16 @@ def summarise(
             "control_of": variant.control_of,
             "settings": dict(variant.settings),
             "swept": dict(variant.swept),
-            **{name: scores[index][name] for name in _SCORES},
-            "intervals": {name: bootstrap.interval(x[index]) for name, x in resampled.items()},
+            **{k: v for k, v in scores[index].items() if k in scorer.titles or k == "per_label"},
+            "intervals": {
+                name: bootstrap.interval(values, scores[index][name])
+                for name, values in resampled[index].items()
+            },
             "differences": {
                 other.name: {
-                    "difference": scores[index][metric] - scores[place][metric],
+                    "difference": (gap := scores[index][metric] - scores[place][metric]),
                     "interval": bootstrap.interval(
-                        resampled[metric][index] - resampled[metric][place]
+                        resampled[index][metric] - resampled[place][metric], gap
                     ),
                 }
                 for place, other in enumerate(plan.variants)
@@ -64,11 +68,13 @@ def summarise(
                 {metric: examples.task.score(truth, run.predictions.decisions), **run.record}
                 for truth, run in zip(fold_targets, own, strict=True)
             ],
-            "by_sentences": _by_sentences(correct(targets, decisions[index]), sentences[tested]),
+            "by_sentences": _by_sentences(scorer, tallies[index], sentences[tested]),
         }
 
     return {
         "metric": metric,
+        "second": scorer.second,
+        "titles": scorer.titles,
         "rows": len(tested),
         "split": splits.description,
         "bootstrap": {"level": bootstrap.LEVEL, "resamples": bootstrap.RESAMPLES, "unit": unit},
@@ -76,14 +82,10 @@ def summarise(
     }
 
 
-def _pooled(runs: list[Run]) -> Predictions:
-    return Predictions(*map(np.concatenate, zip(*(run.predictions for run in runs), strict=True)))
-
-
-def _by_sentences(right: np.ndarray, sentences: np.ndarray) -> list[dict[str, Any]]:
-    ranges = np.searchsorted(_SENTENCE_LIMITS, sentences)
+def _by_sentences(scorer: Scorer, tallies: Any, sentences: np.ndarray) -> list[dict[str, Any]]:
+    ranges, first = np.searchsorted(_SENTENCE_LIMITS, sentences), next(iter(scorer.titles))
     return [
-        {"sentences": name, "rows": len(inside), "accuracy": float(inside.mean())}
+        {"sentences": name, "rows": len(inside), first: scorer.overall(tallies[inside])[first]}
         for index, name in enumerate(_SENTENCE_RANGES)
-        if len(inside := right[ranges == index])
+        if len(inside := np.flatnonzero(ranges == index))
     ]

@@ -83,7 +83,7 @@ def test_a_users_model_scores_as_it_does_in_the_estimator():
     alone.fit(train, train["team"], validation_data=(valid, valid["team"]))
     assert rows["ngram"]["accuracy"] == pytest.approx(alone.score(test, test["team"]))
     assert rows["numbers_only"]["accuracy"] > rows["text only"]["accuracy"] + 0.2
-    assert rows["numbers_only"]["folds"] == rows["text + plain numbers"]["folds"]
+    assert list(rows) == ["stratified guess", "ngram", "numbers_only", "text only"]
 
 
 def test_scores_pool_the_folds_and_every_model_gets_the_same_grouped_ones(trainings):
@@ -134,6 +134,16 @@ def test_only_runs_with_other_data_splits_or_settings_are_made_again(
     assert trained(FRAME.assign(text=[*FRAME["text"][:-1], "A new test row."])) == both
     assert trained(FRAME.assign(split=np.roll(FRAME["split"], 1))) == both
     assert trained(seed=1) == trained(categorical="channel") == trained(overwrite=True) == both
+
+
+def test_a_users_function_is_trained_anew_and_auto_has_no_duplicate_control(trainings, tmp_path):
+    def builder(preprocessor, num_classes, multi_label):
+        raise AssertionError("Training is replaced here.")
+
+    for _ in range(2):
+        result = compare(models=["auto", builder], numeric=NUMERIC, out=tmp_path)
+    assert [model for model, _ in trainings] == ["ngram", "auto", builder, "auto", builder]
+    assert list(by_name(result.to_dict()))[2:] == ["auto", "builder", "text only"]
 
 
 def test_an_interrupted_comparison_goes_on_where_it_stopped(trainings, tmp_path, monkeypatch):

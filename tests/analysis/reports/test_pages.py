@@ -16,6 +16,7 @@ from tests.samples import fitted, tickets
 MARKUP = "<script>document.title='ran'</script>\"><img src=x>"
 TEXT, NUMBER, KIND = (f"{name} {MARKUP}" for name in ("text", "number", "kind"))
 LABELS = [f"{MARKUP} {number}" for number in range(120)]
+UNKNOWN = f"unknown {MARKUP}"
 WIDTHS = (1200, 360)
 
 
@@ -70,7 +71,7 @@ def marked_up(tmp_path_factory):
     classifier = keras_sam.DocumentClassifier(
         model="ngram", text=TEXT, numeric=[NUMBER], categorical=[KIND], c=10.0, verbose=False
     ).fit(frame, frame["label"])
-    frame.loc[[2, 70], "label"] = [LABELS[9], f"unknown {MARKUP}"]
+    frame.loc[[2, 70], "label"] = [LABELS[9], UNKNOWN]
     return saved(classifier, frame[:120], tmp_path_factory.mktemp("marked_up"))
 
 
@@ -88,12 +89,13 @@ def test_markup_stays_text_in_explanations(marked_up, visit, tmp_path):
 def test_the_report_takes_markup_many_classes_and_no_epochs(marked_up, visit, tmp_path):
     run("evaluate", *marked_up, "--label", "label", "--report", tmp_path / "report.html")
     page = visit(tmp_path / "report.html")
-    assert page.locator("#labels th[scope=row]").all_text_contents() == sorted(LABELS)
+    assert page.locator("#labels th[scope=row]").all_text_contents()[0] == UNKNOWN
+    assert set(page.locator("#labels th[scope=row]").all_text_contents()) == {*LABELS, UNKNOWN}
     assert sum(map(int, page.locator("#confusion th ~ td").all_text_contents())) == 120
     assert page.locator(".curve").count() == 0
     assert sorted(page.locator("article header .note").all_text_contents()) == [
         f"Data row 3. True label: {LABELS[9]}",
-        "Data row 71. True label: one that the model does not know",
+        f"Data row 71. True label: {UNKNOWN} (not seen in training)",
     ]
 
 

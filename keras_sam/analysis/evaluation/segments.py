@@ -1,0 +1,55 @@
+"""Dividing the scored rows by the values of a column."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from keras_sam.cells import category_of
+from keras_sam.tables import Table
+from keras_sam.tasks.scoring.labels import OTHERS
+
+_MOST_SEGMENTS = 50
+_MOST_NUMBERS = 20
+_BANDS = 5
+_MISSING = "(missing)"
+
+
+class Segments(NamedTuple):
+    column: str
+    rows: dict[str, np.ndarray]
+
+
+def segments_of(table: Table, column: str, positions: np.ndarray) -> Segments:
+    """Many numbers are cut into bands. Of many other values, the rarest share a segment."""
+    codes: dict[str, int] = {}
+    chunks = table.located_chunks([column], positions)
+    cells = (category_of(cell) for chunk in chunks for cell in chunk.values(column))
+    ids = np.fromiter((codes.setdefault(cell, len(codes)) for cell in cells), np.intp)
+    values = pd.Series(list(codes), dtype=object)
+    numbers = pd.to_numeric(values, errors="coerce")
+    if len(values) > _MOST_NUMBERS and (np.isfinite(numbers) | (values == "")).all():
+        return Segments(column, _bands(numbers.to_numpy(float)[ids]))
+    commonest = np.argsort(-np.bincount(ids), kind="stable")[:_MOST_SEGMENTS]
+    rows = {values[code] or _MISSING: np.flatnonzero(ids == code) for code in commonest}
+    if len(values) > _MOST_SEGMENTS:
+        rows[OTHERS] = np.flatnonzero(~np.isin(ids, commonest))
+    return Segments(column, rows)
+
+
+def bands_of(numbers: np.ndarray, count: int) -> list[np.ndarray]:
+    """The rows of each band, from the lowest, with about as many in each. NaN is in none."""
+    cuts = np.nanquantile(numbers, np.arange(1, count) / count, method="lower")
+    bands = np.where(np.isnan(numbers), -1, np.searchsorted(cuts, numbers))
+    return [np.flatnonzero(bands == each) for each in np.unique(bands[bands >= 0])]
+
+
+def _bands(numbers: np.ndarray) -> dict[str, np.ndarray]:
+    rows = {
+        " to ".join(
+            dict.fromkeys(f"{end(numbers[inside]):.12g}" for end in (np.min, np.max))
+        ): inside
+        for inside in bands_of(numbers, _BANDS)
+    }
+    missing = np.flatnonzero(np.isnan(numbers))
+    return rows | ({_MISSING: missing} if len(missing) else {})
