@@ -1,12 +1,19 @@
 """What the package raises and warns with when the user can put things right."""
 
 import difflib
+import re
 import warnings
 from collections.abc import Iterable
+
+# Control codes but for tab and newline, marks that reverse the writing direction, and surrogates.
+_ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class KerasSamError(ValueError):
     """A mistake in the input or the request. The message names the cause and the remedy."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class KerasSamWarning(UserWarning):
@@ -14,7 +21,12 @@ class KerasSamWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, KerasSamWarning, stacklevel=2)
+    warnings.warn(printable(message), KerasSamWarning, stacklevel=2)
+
+
+def printable(text: object) -> str:
+    """Messages quote the user's names and cells, which a terminal must show and not obey."""
+    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -5,11 +5,15 @@ import errno
 import os
 import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from keras_sam.errors import KerasSamError
+from keras_sam.progress import note
+
+# Lists the files that we wrote in a folder, as relative paths: none, if the folder is not ours.
+OwnFiles = Callable[[Path], Collection[str]]
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _AT_FDCWD = -100
@@ -17,11 +21,11 @@ _SWAP = 2  # RENAME_EXCHANGE on Linux and RENAME_SWAP on macOS.
 
 
 def check_output(
-    path: str | Path, *, overwrite: bool, folder: bool = False, marker: str | None = None
+    path: str | Path, *, overwrite: bool, own: OwnFiles | None = None, cache: Path | None = None
 ) -> None:
     """Refuse now an output that could not be written later.
 
-    A folder with anything in it is replaced only if it holds the file named `marker`.
+    With `own` the output is a folder, which must be empty, or one of ours. `cache` may lie in it.
     """
     with _writing(path):
         target = Path(path).resolve()
@@ -30,16 +34,18 @@ def check_output(
             raise KerasSamError(f"Cannot write {path}: {parent} is a file. Choose another path.")
         if not os.access(parent, os.W_OK | os.X_OK):
             raise KerasSamError(f"Cannot write {path}: {parent} is read-only. Choose another path.")
+        if cache and cache.resolve() == target:
+            raise KerasSamError(f"The cache needs a folder of its own, such as {path}/cache.")
         if not target.exists():
             return
-        if not (target.is_dir() if folder else target.is_file()):
-            kind = "a folder" if folder else "an ordinary file"
+        if not (target.is_dir() if own else target.is_file()):
+            kind = "a folder" if own else "an ordinary file"
             raise KerasSamError(f"{path} exists and is not {kind}. Choose another path.")
         if os.path.ismount(target):
             raise KerasSamError(f"{path} is a mount point. Choose a new folder inside it.")
-        if folder and not any(target.iterdir()):
+        if own and all(cache and cache.resolve().is_relative_to(it) for it in target.iterdir()):
             return
-        if folder and not (marker and (target / marker).exists()):
+        if own and not own(target):
             raise KerasSamError(
                 f"{path} already exists and holds other files, so even --overwrite will not "
                 "replace it. Choose a new or empty folder."
@@ -54,36 +60,64 @@ def check_output(
 @contextmanager
 def atomic_file(path: str | Path, *, overwrite: bool) -> Iterator[Path]:
     """Yield a hidden path with the same suffix, which becomes `path` if the block succeeds."""
-    with _staged(path, overwrite=overwrite, folder=False, marker=None) as draft:
+    with _staged(path, lambda: check_output(path, overwrite=overwrite)) as draft:
         yield draft
 
 
 @contextmanager
-def atomic_folder(path: str | Path, *, overwrite: bool, marker: str | None) -> Iterator[Path]:
-    """Yield a hidden empty folder, which becomes `path` if the block succeeds."""
-    with _staged(path, overwrite=overwrite, folder=True, marker=marker) as draft:
+def atomic_folder(
+    path: str | Path, *, overwrite: bool, own: OwnFiles, cache: Path | None = None
+) -> Iterator[Path]:
+    """Yield a hidden empty folder, which becomes `path` if the block succeeds.
+
+    Whatever an earlier folder holds besides its `own` files stays there.
+    """
+
+    def check() -> None:
+        check_output(path, overwrite=overwrite, own=own, cache=cache)
+
+    with _staged(path, check, own) as draft:
+        with _writing(path):
+            draft.mkdir()
         yield draft
+
+
+def cached(path: Path, what: str, write: Callable[[Path], object]) -> Path:
+    """`path`, once `write` has made that file or folder there, now or in an earlier run.
+
+    An entry that has lost bytes is made again. A run that needs an entry in the making waits.
+    """
+    seal, draft = _beside(path, "size"), _beside(path, f"partial{path.suffix}")
+    with _claim(path, path, wait=True):
+        if path.exists() and seal.exists() and seal.read_bytes() == _size(path):
+            note(f"Using {what} cached in {path}.")
+            return path
+        if path.exists():
+            note(f"{path} is damaged, so it is made again.")
+        _remove(path, draft)
+        try:
+            with _full_disk(path):
+                write(draft)
+                _flush(draft)
+                seal.write_bytes(_size(draft))
+            return draft.rename(path)
+        finally:
+            _remove(draft)
 
 
 @contextmanager
 def _staged(
-    path: str | Path, *, overwrite: bool, folder: bool, marker: str | None
+    path: str | Path, check: Callable[[], None], own: OwnFiles = lambda _: ()
 ) -> Iterator[Path]:
-    def check() -> None:
-        check_output(path, overwrite=overwrite, folder=folder, marker=marker)
-
     check()
     target = Path(path).resolve()
     # Fixed names are safe under the lock, and let the next run find what a killed one left.
-    draft = target.with_name(f".{target.name}.partial{target.suffix}")
-    previous = target.with_name(f".{target.name}.previous")
+    draft, previous = _beside(target, f"partial{target.suffix}"), _beside(target, "previous")
     with _claim(target, path):
         try:
             with _writing(path):
-                _recover(target, draft, previous)
+                _recover(target, draft, previous, own)
                 check()
-                if folder:
-                    draft.mkdir()
             with _full_disk(path):
                 yield draft
             check()  # Hours may have passed.
@@ -92,27 +126,63 @@ def _staged(
                 _publish(draft, target, previous)
         finally:
             with suppress(OSError):
-                _recover(target, draft, previous)
-
-
-def _recover(target: Path, draft: Path, previous: Path) -> None:
-    if previous.exists() and not target.exists():
-        previous.rename(target)
-    for leftover in (draft, previous):
-        if leftover.is_dir() and not leftover.is_symlink():
-            shutil.rmtree(leftover)
-        else:
-            leftover.unlink(missing_ok=True)
+                _recover(target, draft, previous, own)
 
 
 def _publish(draft: Path, target: Path, previous: Path) -> None:
+    """Only `previous` ever holds an earlier folder, so a draft is always safe to remove."""
     if target.exists():
         shutil.copymode(target, draft)
     if not target.is_dir():
         draft.replace(target)
-    elif not _exchange(draft, target):
+    elif not _exchange(draft.rename(previous), target):
+        previous.rename(draft)
         target.rename(previous)
         draft.rename(target)
+
+
+def _recover(target: Path, draft: Path, previous: Path, own: OwnFiles) -> None:
+    _remove(draft)
+    if previous.exists() and not target.exists():
+        previous.rename(target)
+    elif previous.exists():
+        _move_others(previous, target, {previous / name for name in own(previous)})
+        _remove(previous.rename(draft))
+
+
+def _move_others(source: Path, target: Path, ours: set[Path]) -> None:
+    for child in list(source.iterdir()):
+        place = target / child.name
+        if child.is_dir() and not child.is_symlink():
+            if place.is_dir() or any(child in each.parents for each in ours):
+                _move_others(child, place, ours)
+                continue
+        elif child in ours:
+            continue
+        while os.path.lexists(place):  # The new output has taken the name.
+            place = place.with_name(f"{place.name}.kept")
+        target.mkdir(parents=True, exist_ok=True)
+        child.rename(place)
+
+
+def _remove(*paths: Path) -> None:
+    for path in paths:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+
+
+def _beside(path: Path, ending: str) -> Path:
+    return path.with_name(f".{path.name}.{ending}")
+
+
+def _files(path: Path) -> list[Path]:
+    return [each for each in (path, *path.rglob("*")) if each.is_file()]
+
+
+def _size(path: Path) -> bytes:
+    return str(sorted(file.stat().st_size for file in _files(path))).encode()
 
 
 def _exchange(first: Path, second: Path) -> bool:
@@ -127,51 +197,34 @@ def _exchange(first: Path, second: Path) -> bool:
 
 def _flush(draft: Path) -> None:
     """Put the contents on the disk before the name points to them."""
-    for file in draft.rglob("*") if draft.is_dir() else [draft]:
-        if file.is_file() and os.access(file, os.W_OK):
+    for file in _files(draft):
+        if os.access(file, os.W_OK):
             with file.open("rb+") as stream:
                 os.fsync(stream.fileno())
 
 
 @contextmanager
-def _claim(target: Path, shown: str | Path) -> Iterator[None]:
+def _claim(target: Path, shown: str | Path, wait: bool = False) -> Iterator[None]:
     """Hold a lock on the name, which the system releases if the process dies."""
-    lock = target.with_name(f".{target.name}.lock")
-    with _writing(shown):
-        target.parent.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(lock, os.O_RDWR | os.O_CREAT, 0o666)
-    if not _acquire(descriptor, lock):
-        os.close(descriptor)
-        raise KerasSamError(
-            f"{shown} is being written by another run. Wait for it to end, or choose another path."
-        )
-    try:
+    from filelock import FileLock, Timeout
+
+    file = _beside(target, "lock")
+    with ExitStack() as stack:
+        with _writing(shown):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                stack.enter_context(FileLock(file, timeout=0))
+            except Timeout:
+                if not wait:
+                    raise KerasSamError(
+                        f"{shown} is being written by another run. Wait for it to end, or choose "
+                        "another path."
+                    ) from None
+                note(f"Waiting for another run to finish {shown}.")
+                stack.enter_context(FileLock(file))
+        if sys.platform != "win32":  # There filelock removes it.
+            stack.callback(file.unlink, missing_ok=True)
         yield
-    finally:
-        # POSIX must unlink while it holds the lock; Windows cannot unlink an open file.
-        if sys.platform == "win32":
-            os.close(descriptor)
-        with suppress(OSError):
-            lock.unlink()
-        if sys.platform != "win32":
-            os.close(descriptor)
-
-
-def _acquire(descriptor: int, lock: Path) -> bool:
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        # The last holder may have unlinked the file after we opened it.
-        return os.path.samestat(os.fstat(descriptor), lock.stat())
-    except OSError as error:
-        # Some network file systems have no locks, which is no reason to refuse all output.
-        return error.errno in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
 @contextmanager

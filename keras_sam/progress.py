@@ -9,6 +9,8 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeVar
 
+from keras_sam.errors import printable
+
 _SECONDS_BETWEEN_REDRAWS = 0.1
 _SECONDS_BETWEEN_LINES = 30.0
 _BAR_WIDTH = 24
@@ -28,14 +30,14 @@ def verbosity(verbose: bool) -> Iterator[None]:
 
 def note(message: str) -> None:
     if _verbose.get():
-        print(message, file=sys.stderr, flush=True)
+        print(printable(message), file=sys.stderr, flush=True)
 
 
 class Progress:
     """Counts work done towards `total`, if that is known. Quick work prints nothing."""
 
     def __init__(self, title: str, total: int | None = None, unit: str = "rows") -> None:
-        self._title, self._total, self._unit = title, total, unit
+        self._title, self._total, self._unit = printable(title), total, unit
         self._done = self._drawn_width = 0
         self._visible = _verbose.get()
         self._live = sys.stderr.isatty() or "ipykernel" in sys.modules

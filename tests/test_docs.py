@@ -12,7 +12,10 @@ from keras_sam.sample_data import synthetic_tickets
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("export/*.md")]
-SELF_CONTAINED = ["README.md", "docs/command.md", "docs/python.md"]
+SELF_CONTAINED = [  # The README runs from the wheel, in tests/release.
+    "docs/command.md",
+    "docs/python.md",
+]
 pytestmark = pytest.mark.filterwarnings("ignore::keras_sam.errors.KerasSamWarning")
 
 

@@ -3,19 +3,21 @@ import itertools
 import os
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from keras_sam import files
 from keras_sam.errors import KerasSamError
-from keras_sam.files import atomic_file, atomic_folder, check_output
+from keras_sam.files import atomic_file, atomic_folder, cached, check_output
 
 MARKER = "model.json"
 OLD, NEW = {MARKER: "old", "weights": "old"}, {MARKER: "new", "weights": "new"}
 
 # Replaces a folder, and dies without any clean-up just before its n-th file operation.
 DIES_AT_STEP = """
-import os, sys
+import filelock, os, sys
 from keras_sam import files
 
 path, steps, exchange = sys.argv[1], int(sys.argv[2]), sys.argv[3] == "True"
@@ -30,10 +32,14 @@ def count(event, _):
             os._exit(9)
 
 sys.addaudithook(count)
-with files.atomic_folder(path, overwrite=True, marker="model.json") as draft:
+with files.atomic_folder(path, overwrite=True, own=lambda _: ["weights", "model.json"]) as draft:
     for name in ("weights", "model.json"):
         (draft / name).write_text("new")
 """
+
+
+def own(folder):
+    return list(OLD) if (folder / MARKER).exists() else []
 
 
 def contents(folder):
@@ -41,7 +47,7 @@ def contents(folder):
 
 
 def write(folder, texts):
-    with atomic_folder(folder, overwrite=True, marker=MARKER) as draft:
+    with atomic_folder(folder, overwrite=True, own=own) as draft:
         for name, text in texts.items():
             (draft / name).write_text(text)
 
@@ -66,18 +72,50 @@ def test_replacing_leaves_nothing_of_the_old_folder(model):
     assert list(model.parent.iterdir()) == [model]
 
 
+def test_replacing_keeps_what_is_not_ours(model, tmp_path):
+    for name in ("rows.csv", "notes/a/b.txt", "parts/mine", "parts/ours", "extra"):
+        (model / name).parent.mkdir(parents=True, exist_ok=True)
+        (model / name).write_text(name)
+    (model / "link").symlink_to(tmp_path, target_is_directory=True)
+    with atomic_folder(model, overwrite=True, own=lambda _: [*OLD, "parts/ours"]) as draft:
+        (draft / "extra").write_text("a new file of ours")
+    assert (model / "link").readlink() == tmp_path
+    (model / "link").unlink()
+    files = {str(f.relative_to(model)): f.read_text() for f in model.rglob("*") if f.is_file()}
+    assert files == {
+        **{name: name for name in ("rows.csv", "notes/a/b.txt", "parts/mine")},
+        "extra": "a new file of ours",
+        "extra.kept": "extra",
+    }
+
+
+def test_a_run_waits_for_the_one_that_is_filling_the_cache(tmp_path, monkeypatch):
+    waiting, writers, second = threading.Event(), [], []
+    monkeypatch.setattr(files, "note", lambda text: "Waiting" in text and waiting.set())
+
+    def fill(draft):
+        writers.append(draft)
+        second.append(pool.submit(cached, tmp_path / "entry", "it", writers.append))
+        assert waiting.wait(60)
+        draft.write_text("whole")
+
+    with ThreadPoolExecutor(1) as pool:
+        cached(tmp_path / "entry", "it", fill)
+        assert (second[0].result().read_text(), len(writers)) == ("whole", 1)
+
+
 def test_what_may_be_replaced(model, tmp_path):
     (tmp_path / "empty").mkdir()
-    check_output(tmp_path / "empty", overwrite=False, folder=True)
+    check_output(tmp_path / "empty", overwrite=False, own=own)
     for path, options, message in [
-        (model, {"overwrite": False, "folder": True}, "pass --overwrite"),
-        (tmp_path, {"overwrite": True, "folder": True}, "holds other files"),
+        (model, {"overwrite": False, "own": own}, "pass --overwrite"),
+        (tmp_path, {"overwrite": True, "own": own}, "holds other files"),
         (model, {"overwrite": True}, "not an ordinary file"),
-        (model / "weights", {"overwrite": True, "folder": True}, "not a folder"),
+        (model / "weights", {"overwrite": True, "own": own}, "not a folder"),
         (model / "weights" / "a.csv", {"overwrite": True}, "is a file"),
     ]:
         with pytest.raises(KerasSamError, match=message):
-            check_output(path, marker=MARKER, **options)
+            check_output(path, **options)
 
 
 def test_a_read_only_parent_is_refused(tmp_path, monkeypatch):
@@ -87,7 +125,7 @@ def test_a_read_only_parent_is_refused(tmp_path, monkeypatch):
 
 
 def test_a_second_run_is_refused_and_harms_nothing(model):
-    with atomic_folder(model, overwrite=True, marker=MARKER) as draft:
+    with atomic_folder(model, overwrite=True, own=own) as draft:
         (draft / MARKER).write_text("first")
         with pytest.raises(KerasSamError, match="another run"):
             write(model, NEW)
@@ -112,7 +150,7 @@ def test_a_file_that_appears_meanwhile_is_not_replaced(tmp_path):
     ],
 )
 def test_a_failure_leaves_the_earlier_folder(failure, raised, model):
-    with pytest.raises(raised), atomic_folder(model, overwrite=True, marker=MARKER) as draft:
+    with pytest.raises(raised), atomic_folder(model, overwrite=True, own=own) as draft:
         (draft / "weights").write_text("half")
         raise failure
     assert contents(model) == OLD
@@ -137,16 +175,18 @@ def test_a_kill_at_any_step_leaves_a_whole_folder(exchange, model, tmp_path_fact
     if exchange and not files._exchange(*pair):
         pytest.skip("this file system cannot exchange two names")
     seen = []
+    (model / "rows.csv").write_text("the user's")
     for step in itertools.count():
         command = [sys.executable, "-c", DIES_AT_STEP, model, str(step), str(exchange)]
         status = subprocess.run(command, check=False).returncode
         assert status in (0, 9)
         assert model.exists() or not exchange
         # The next run finds the lock free, and puts right what the killed one left.
-        with pytest.raises(KeyboardInterrupt), atomic_folder(model, overwrite=True, marker=MARKER):
+        with pytest.raises(KeyboardInterrupt), atomic_folder(model, overwrite=True, own=own):
             raise KeyboardInterrupt
         assert list(model.parent.iterdir()) == [model]
         seen.append(contents(model))
+        assert seen[-1].pop("rows.csv") == "the user's"
         if status == 0:
             break
         write(model, OLD)

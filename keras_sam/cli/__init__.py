@@ -1,17 +1,22 @@
 """The `keras-sam` command. Each command imports its heavy modules only once its flags are good."""
 
 import os
+import signal
 import sys
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from keras_sam import __version__
 from keras_sam.cli import compare, demo, evaluate, explain, export, models, predict, train
-from keras_sam.errors import KerasSamError, KerasSamWarning
+from keras_sam.cli.printing import echo
+from keras_sam.errors import KerasSamError, KerasSamWarning, printable
 
-_USER_MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+_USER_MISTAKE, _INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 2, 130, 141, 143
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -35,24 +40,38 @@ for _command in (
 
 
 def main(arguments: list[str] | None = None) -> None:
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _unwinding_on_sigterm():
         warnings.simplefilter("always", KerasSamWarning)
         warnings.showwarning = _show_warning
         try:
             commands.main(arguments, prog_name="keras-sam", standalone_mode=False)
         except click.ClickException as error:
+            error.message = printable(error.message)
             error.show()
             sys.exit(_USER_MISTAKE)
         except (click.Abort, KeyboardInterrupt):
-            click.echo("Interrupted.", err=True)
+            echo("Interrupted.", err=True)
             sys.exit(_INTERRUPTED)
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(_PIPE_CLOSED)
         except (KerasSamError, OSError) as error:
-            click.echo(f"Error: {error}", err=True)
+            echo(f"Error: {error}", err=True)
             sys.exit(_USER_MISTAKE)
 
 
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """By default SIGTERM ends a process on the spot, which leaves its temporary files behind."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    click.echo(f"Warning: {message}", err=True)
+    echo(f"Warning: {message}", err=True)

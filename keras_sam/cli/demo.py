@@ -1,13 +1,12 @@
 """`keras-sam demo`."""
 
 import tempfile
-import warnings
 from pathlib import Path
 
 import click
 
 from keras_sam.cli import options
-from keras_sam.cli.printing import print_table
+from keras_sam.cli.printing import echo, print_table
 from keras_sam.cli.startup import start_tensorflow
 from keras_sam.files import check_output
 from keras_sam.progress import note
@@ -28,10 +27,10 @@ def demo(out: Path | None, overwrite: bool) -> None:
     """Train on real film reviews, score, export, and classify with the export."""
     with tempfile.TemporaryDirectory(prefix="keras-sam-") as scratch:
         folder = out or Path(scratch)
-        check_output(folder / "model", overwrite=overwrite, folder=True, marker=manifest.FILE_NAME)
+        check_output(folder / "model", overwrite=overwrite, own=manifest.own_files)
         _run(folder, overwrite)
     if out:
-        click.echo(f"\nThe model is in {out / 'model'}, and its export in {out / 'serving'}.")
+        echo(f"\nThe model is in {out / 'model'}, and its export in {out / 'serving'}.")
 
 
 def _run(folder: Path, overwrite: bool) -> None:
@@ -53,10 +52,9 @@ def _run(folder: Path, overwrite: bool) -> None:
     classifier.save(folder / "model", overwrite=overwrite)
     baseline = make_pipeline(
         TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True),
-        LogisticRegression(C=10, solver="liblinear"),
+        LogisticRegression(C=10, max_iter=1000),
     )
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # see setup.cfg
-        baseline.fit(train["text"], train["sentiment"])
+    baseline.fit(train["text"], train["sentiment"])
     print_table(
         ["Model", f"Accuracy on {len(test):,} held-out reviews"],
         [
@@ -70,5 +68,5 @@ def _run(folder: Path, overwrite: bool) -> None:
     answers = served.signatures["serving_default"](text=tf.constant(_SENTENCES))
     labels = [label.decode() for label in answers["label"].numpy()]
     rows = zip(_SENTENCES, labels, answers["confidence"].numpy().tolist(), strict=True)
-    click.echo()
+    echo()
     print_table(["Raw text sent to the SavedModel", "Label", "Confidence"], list(rows), left=2)

@@ -1,23 +1,27 @@
-"""Plain tables for standard output."""
+"""Results on standard output, in which the user's names and cells stay text."""
 
 from collections.abc import Sequence
 
 import click
 
+from keras_sam.errors import printable
+
+
+def echo(message: object = "", err: bool = False) -> None:
+    click.echo(printable(message), err=err)
+
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], left: int = 1) -> None:
     """The first `left` columns are aligned left and the rest right; fractions get three places."""
-    from rich.cells import cell_len
+    from rich.console import Console
+    from rich.table import Column, Table
 
-    cells = [list(header), *([_text(value) for value in row] for row in rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
-        padded = (
-            cell + gap if index < left else gap + cell
-            for index, (cell, gap) in enumerate(zip(row, gaps, strict=True))
-        )
-        click.echo("  ".join(padded).rstrip())
+    columns = (Column(justify="left" if at < left else "right") for at in range(len(header)))
+    table = Table(*columns, box=None, pad_edge=False, show_header=False)
+    for row in (header, *rows):
+        table.add_row(*map(_text, row))
+    for line in Console(width=100_000, markup=False, emoji=False).render_lines(table, pad=False):
+        echo("".join(part.text for part in line).rstrip())
 
 
 def _text(value: object) -> str:
@@ -25,4 +29,4 @@ def _text(value: object) -> str:
         return f"{value:.3f}"
     if isinstance(value, int):
         return f"{value:,}"
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
+    return printable(value).replace("\n", "\\n").replace("\t", "\\t")

@@ -8,6 +8,7 @@ import click
 
 from keras_sam import catalog
 from keras_sam.cli import options
+from keras_sam.cli.printing import echo
 from keras_sam.cli.startup import gains_from_onednn, start_tensorflow
 from keras_sam.cluster import worker_name
 from keras_sam.files import atomic_folder
@@ -32,7 +33,9 @@ def train(out: Path, model: str, overwrite: bool, **flags: Any) -> None:
     chosen = options.chosen_settings(flags)
     catalog.settings_for(model, chosen, flags["encoder"])
     worker = worker_name() if flags["distribute"] else ""
-    writing = atomic_folder(out, overwrite=overwrite, marker=manifest.FILE_NAME)
+    writing = atomic_folder(
+        out, overwrite=overwrite, own=manifest.own_files, cache=flags["cache_dir"]
+    )
     with nullcontext() if worker else writing as draft:
         examples, unlabeled = options.examples(flags), options.unlabeled(flags)
         start_tensorflow(gains_from_onednn(flags, chosen))
@@ -60,6 +63,6 @@ def train(out: Path, model: str, overwrite: bool, **flags: Any) -> None:
             write_folder(predictor, draft)
     checkpoints.remove()
     if not worker:
-        click.echo(f"Saved {model} to {out} after {predictor.record['seconds']:.0f} s.")
+        echo(f"Saved {model} to {out} after {predictor.record['seconds']:.0f} s.")
         for line in outcome(predictor.record):
-            click.echo(line)
+            echo(line)

@@ -60,7 +60,7 @@ class DocumentEstimator(TransformerMixin, Options):
             overwrite: Replace a model that is already there.
         """
         predictor = self._predictor
-        with atomic_folder(path, overwrite=overwrite, marker=manifest.FILE_NAME) as draft:
+        with atomic_folder(path, overwrite=overwrite, own=manifest.own_files) as draft:
             write_folder(predictor, draft)
 
     @property

@@ -35,7 +35,7 @@ def write_tflite(
 ) -> Report:
     if quantize not in (None, *_ALLOWED_SHIFT):
         raise KerasSamError(f'quantize must be "int8", "float16" or None. Received: {quantize!r}.')
-    with atomic_folder(folder, overwrite=overwrite, marker=_TEST_VECTORS) as draft:
+    with atomic_folder(folder, overwrite=overwrite, own=_own_files) as draft:
         flatbuffer = convert(predictor)
         rows = probe_rows(predictor.preprocessor)
         (outputs,) = predictor.output_chunks([rows])
@@ -49,6 +49,15 @@ def write_tflite(
             difference = _check_shift(np.abs(found - expected).max(axis=1), quantize)
         _write_json(draft / _TEST_VECTORS, _test_vectors(predictor, classifier, rows))
     return Report(folder, len(expected), difference)
+
+
+def _own_files(folder: Path) -> list[str]:
+    """A file that is missing from this list would be kept, as the user's, beside its successor."""
+    about = folder / predict.COLUMNS
+    if not (about.is_file() and b'"keras_sam_version"' in about.read_bytes()):
+        return []
+    companions = [predict.COLUMNS, predict.TOKENIZER_RULES, predict.TOKENIZER_CODE]
+    return [predict.MODEL, _SCRIPT, _TEST_VECTORS, *companions]
 
 
 def _write_companions(predictor: Predictor, outputs: list[str], folder: Path) -> None:

@@ -9,6 +9,7 @@ import tensorflow as tf
 from google.protobuf.message import DecodeError
 
 from keras_sam.errors import KerasSamError
+from keras_sam.export import warmup
 from keras_sam.export.session import GRAPH_FILE, meta_graph
 from keras_sam.export.signatures import DEFAULT
 from keras_sam.files import atomic_folder
@@ -59,8 +60,17 @@ def _checked(version: int) -> int:
 
 
 def _claim(stack: ExitStack, folder: Path, overwrite: bool) -> tuple[Path, Path]:
-    draft = stack.enter_context(atomic_folder(folder, overwrite=overwrite, marker=GRAPH_FILE))
+    draft = stack.enter_context(atomic_folder(folder, overwrite=overwrite, own=_own_files))
     return draft, folder
+
+
+def _own_files(folder: Path) -> list[str]:
+    readme = folder / "assets.extra/README.md"
+    if not (readme.is_file() and b"keras-sam" in readme.read_bytes()):
+        return []
+    shards = [f"variables/{path.name}" for path in folder.glob("variables/variables.*")]
+    extras = [f"assets.extra/{name}" for name in (readme.name, "request.json", warmup.FILE_NAME)]
+    return [GRAPH_FILE, "fingerprint.pb", *shards, *extras]
 
 
 def _claim_next(stack: ExitStack, root: Path) -> tuple[Path, Path]:

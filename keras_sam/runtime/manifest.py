@@ -74,6 +74,15 @@ def reading(folder: Path, name: str) -> Iterator[None]:
         raise damaged(folder, name) from error
 
 
+def own_files(folder: Path) -> list[str]:
+    """What we wrote in a model folder, whole or not. Nothing, if it is someone else's folder."""
+    try:
+        description = json.loads((folder / FILE_NAME).read_text("utf-8"))
+        return [FILE_NAME, *description["files"]] if description["format"] == _FORMAT else []
+    except (OSError, ValueError, RecursionError, KeyError, TypeError):
+        return []
+
+
 def _checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from keras_sam.errors import KerasSamError
 from keras_sam.layers import Preprocessor
-from keras_sam.memory import reuse_freed_memory
+from keras_sam.memory import keep_reusing_memory
 from keras_sam.tables import read_features
 
 _BATCHES_SORTED_TOGETHER = 8
@@ -69,7 +69,7 @@ def make_dataset(
 def from_batches(batches: Callable[[], Iterator[Any]], signature: Any) -> tf.data.Dataset:
     def generate() -> Iterator[Any]:
         # No sooner: on Python 3.11, TensorFlow resets the allocator as it starts a generator.
-        reuse_freed_memory()
+        keep_reusing_memory()
         yield from batches()
 
     # There is nothing to tune, and closing an iterator waits seconds for the tuner to wake.

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from keras_sam.errors import KerasSamError
-from keras_sam.files import atomic_file
+from keras_sam.files import cached
 from keras_sam.progress import note, with_progress
 from keras_sam.runtime import manifest
 from keras_sam.runtime.folder import read_folder
@@ -38,13 +38,12 @@ class Teacher:
     def probabilities(self, chunks: Iterable[Columns], digest: str, cache: Path) -> np.ndarray:
         """In our order of classes. `digest` stands for the rows in `chunks`."""
         key = hashlib.sha256((self.digest + digest).encode()).hexdigest()
-        path = cache / f"teacher-{key[:24]}.npy"
-        if path.exists():
-            note(f"Using the teacher's probabilities cached in {path}.")
-        else:
+
+        def write(draft: Path) -> None:
             answers = read_folder(self.folder).predict(with_progress(chunks, "Asking the teacher"))
-            with atomic_file(path, overwrite=True) as draft, draft.open("wb") as file:
-                np.save(file, answers.probabilities)
+            np.save(draft, answers.probabilities)
+
+        path = cached(cache / f"teacher-{key[:24]}.npy", "the teacher's probabilities", write)
         return np.load(path)[:, self.order]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_sam.errors import KerasSamError
-from keras_sam.files import atomic_file
+from keras_sam.files import cached
 from keras_sam.layers.parts.keras_hub_encoder import PretrainedEncoder
 from keras_sam.models.pretrained import Pretrained
 from keras_sam.progress import Progress, note
@@ -42,11 +42,12 @@ def with_cached_states(job: Job, encoder: Pretrained, cache: Path) -> Job:
     made_by = f"{encoder.digest} {settings.chunk_tokens} {settings.precision}".encode()
     path = cache / f"states-{hashlib.sha256(b''.join([made_by, *keys])).hexdigest()[:24]}"
     width = encoder.architecture["config"]["hidden_dim"]
-    if path.exists():
-        note(f"Using the encoder's outputs cached in {path}.")
-    else:
+
+    def write(draft: Path) -> None:
         _check_room(cache, ends[-1] * width * np.dtype(np.float16).itemsize)
-        _write_states(job, encoder, rows, path)
+        _write_states(job, encoder, rows, draft)
+
+    cached(path, "the encoder's outputs", write)
     encoder = replace(encoder, recall=StateCache(path, width, spans))
     return replace(job, blueprint=replace(job.blueprint, encoder=encoder))
 
@@ -66,8 +67,7 @@ def _write_states(job: Job, encoder: Pretrained, rows: np.ndarray, path: Path) -
         autograph=False,
     )
     with (
-        atomic_file(path, overwrite=True) as draft,
-        draft.open("wb") as file,
+        path.open("wb") as file,
         Progress("Encoding", len(rows)) as progress,
     ):
         for batch in job.documents.in_order(rows):

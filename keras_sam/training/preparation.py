@@ -13,7 +13,7 @@ import numpy as np
 from keras_sam.errors import warn
 from keras_sam.features.documents import Documents
 from keras_sam.features.vectors import known_words, train_vectors
-from keras_sam.files import atomic_folder
+from keras_sam.files import cached
 from keras_sam.layers import DocumentVectorizer, Preprocessor
 from keras_sam.models.pretrained import Pretrained
 from keras_sam.progress import note, with_progress
@@ -79,13 +79,12 @@ def tokenise(
 ) -> Documents:
     """Tokens on disk. A folder for the same rows and the same preprocessing is used again."""
     key = hashlib.sha256((digest + json.dumps(preprocessor.get_config())).encode()).hexdigest()
-    folder = cache / f"tokens-{key[:24]}"
-    if folder.is_dir():
-        note(f"Using the tokens cached in {folder}.")
-    else:
-        with atomic_folder(folder, overwrite=False, marker=None) as draft:
-            Documents.store(map(preprocessor.encode, with_progress(chunks, "Tokenising")), draft)
-    return Documents.open(folder)
+
+    def write(draft: Path) -> None:
+        draft.mkdir()
+        Documents.store(map(preprocessor.encode, with_progress(chunks, "Tokenising")), draft)
+
+    return Documents.open(cached(cache / f"tokens-{key[:24]}", "the tokens", write))
 
 
 def corpus_vectors(

@@ -177,7 +177,11 @@ def test_the_kits_model_configuration_fits_tf_servings_definition(kit):
     config = kit("tensorflow_serving.config.model_server_config_pb2").ModelServerConfig()
     text_format.Parse((KIT / "config/models.config").read_text(), config)
     (model,) = config.model_config_list.config
-    assert model.model_version_policy.latest.num_versions == 2
+    assert model.model_version_policy.HasField("all")  # Any other may unload a labelled version.
+    compose = (KIT / "compose.yaml").read_text()
+    assert "--allow_version_labels_for_unavailable_models=true" in compose
+    assert ":-2.20.0}" in compose
+    assert "platform: linux/amd64" in compose
     for snippet in re.findall("```protobuf(.*?)```", (KIT / "README.md").read_text(), re.DOTALL):
         text_format.Merge(snippet, edited := type(model)())
         model.MergeFrom(edited)

@@ -2,6 +2,7 @@ import bz2
 import gzip
 import lzma
 import pickle
+import socket
 import zipfile
 
 import numpy as np
@@ -108,16 +109,23 @@ def test_warns_of_a_file_shorter_than_its_header(tmp_path):
         load_vectors(tmp_path / "cut.vec")
 
 
-def test_only_a_download_name_is_downloaded(monkeypatch, capsys):
-    def download(name):
+def test_only_a_download_name_is_downloaded_and_only_once(monkeypatch, capsys, tmp_path):
+    timeouts = []
+
+    def download(name, return_path):
         print("progress")
+        timeouts.append(socket.getdefaulttimeout())
         if name != "glove-twitter-25":
             raise OSError("no route")
-        return keyed(TABLE)
+        (tmp_path / name).mkdir()
+        keyed(TABLE).save_word2vec_format(path := str(tmp_path / name / f"{name}.gz"))
+        return path
 
+    monkeypatch.setattr("gensim.downloader.BASE_DIR", str(tmp_path))
     monkeypatch.setattr("gensim.downloader.load", download)
-    assert as_table(load_vectors("glove-twitter-25")) == TABLE
-    assert capsys.readouterr().out == ""
+    for _ in range(2):
+        assert as_table(load_vectors("glove-twitter-25")) == TABLE
+    assert (timeouts, socket.getdefaulttimeout(), capsys.readouterr().out) == ([30], None, "")
     with pytest.raises(KerasSamError, match=r"could not download.*no route"):
         load_vectors("glove-twitter-50")
     with pytest.raises(KerasSamError, match=r"no vector file at glove\.txt"):

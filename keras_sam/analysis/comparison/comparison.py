@@ -15,6 +15,8 @@ from keras_sam.analysis.comparison.plan import BASELINE
 from keras_sam.analysis.comparison.plots import PLOTS, draw
 from keras_sam.files import atomic_file
 
+_SOFTWARE = "keras-sam compare"  # In a PNG file, this tells our plot from the user's.
+
 
 class Comparison:
     """Prints as a table. In a notebook it shows its plots as well."""
@@ -39,7 +41,9 @@ class Comparison:
             with atomic_file(Path(folder, name), overwrite=True) as draft:
                 draft.write_bytes(content)
         for name in {f"{plot}.png" for plot in PLOTS} - set(files):
-            Path(folder, name).unlink(missing_ok=True)
+            stale = Path(folder, name)
+            if stale.is_file() and _SOFTWARE.encode() in stale.read_bytes():
+                stale.unlink()
 
     def __repr__(self) -> str:
         tables = (table.to_string() for table in self._tables())
@@ -106,5 +110,5 @@ def _difference(paired: dict[str, Any] | None) -> str:
 
 def _png(figure: Figure) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=110)
+    figure.savefig(buffer, format="png", dpi=110, metadata={"Software": _SOFTWARE})
     return buffer.getvalue()

@@ -30,7 +30,7 @@ class RunStore:
         self._runs: dict[str, Run] = {}
         self._folder, self._overwrite = out and out / _FOLDER, overwrite
         if out:
-            check_output(out, overwrite=True, folder=True, marker=_FOLDER)
+            check_output(out, overwrite=True, own=_own_files)
 
     def get(self, key: str) -> Run | None:
         if key in self._runs or self._overwrite or not self._folder:
@@ -51,6 +51,10 @@ class RunStore:
         if self._folder and lasting:
             with atomic_file(self._folder / f"{key}.npz", overwrite=True) as draft:
                 np.savez(draft, record=json.dumps(run.record), **run.predictions._asdict())
+
+
+def _own_files(folder: Path) -> list[str]:
+    return [_FOLDER] if (folder / _FOLDER).is_dir() else []
 
 
 def digest(*parts: Any) -> str:
