@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from keras_sam.cli import options
+from keras_sam.cli.printing import echo
 from keras_sam.cli.startup import open_model
 from keras_sam.errors import KerasSamError
 from keras_sam.files import atomic_file
@@ -68,7 +69,7 @@ def explain(
         # Half of a surrogate pair has no UTF-8 form, and this is its escape in JSON.
         with draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
             file.writelines(render(itertools.chain([first], explained)))
-    click.echo(f"Wrote the explanations to {out}.")
+    echo(f"Wrote the explanations to {out}.")
 
 
 def _first_rows(table: "Table", schema: "Schema", limit: int | None) -> Iterator["Columns"]:

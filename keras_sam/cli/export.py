@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from keras_sam.cli import options
+from keras_sam.cli.printing import echo
 from keras_sam.cli.startup import open_model, start_tensorflow
 from keras_sam.errors import KerasSamError
 from keras_sam.progress import note
@@ -45,6 +46,6 @@ def export(
 
     note("Exporting, and checking the result.")
     if kind == "tflite":
-        click.echo(write_tflite(predictor, out, quantize, overwrite))
+        echo(write_tflite(predictor, out, quantize, overwrite))
     else:
-        click.echo(write_saved_model(predictor, out, version, overwrite))
+        echo(write_saved_model(predictor, out, version, overwrite))

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from keras_sam.cli import options
+from keras_sam.cli.printing import echo
 from keras_sam.cli.startup import open_model
 from keras_sam.errors import KerasSamError
 from keras_sam.files import atomic_file, check_output
@@ -80,4 +81,4 @@ def embed(folder: Path, out: Path, overwrite: bool, **flags: Any) -> None:
 
         chunks = with_progress(feature_chunks(table, predictor.schema), "Embedding")
         rows = write_rows(predictor.embed_chunks(chunks), predictor.embedding_width, draft)
-    click.echo(f"Wrote {rows:,} embeddings of width {predictor.embedding_width} to {out}.")
+    echo(f"Wrote {rows:,} embeddings of width {predictor.embedding_width} to {out}.")
