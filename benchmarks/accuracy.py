@@ -26,7 +26,7 @@ from keras_sam.runtime.keras_network import Runner
 from keras_sam.tables import encode_labels, read_features
 from keras_sam.tasks.calibration import HeldOut, fit_blend
 from keras_sam.tasks.scores import headline_score, indicators, score
-from keras_sam.training.job import branch_of
+from keras_sam.training.run import branch_of
 
 Parts = dict[str, pd.DataFrame]
 BRANCH_SETS = {"ngrams": [0], "textsam": [1], "ngrams+textsam": [0, 1]}

@@ -50,8 +50,8 @@ def measure(name: str, parts: dict[str, pd.DataFrame], out: Path) -> dict:
     import tensorflow as tf
 
     import keras_sam
+    from keras_sam.models import pipeline
     from keras_sam.tables import as_table, examples_from
-    from keras_sam.training import pipeline
 
     settings, train, valid, test = dict(RUNS[name]), parts["train"], parts["valid"], parts["test"]
     step_ends: list[float] = []
@@ -59,7 +59,7 @@ def measure(name: str, parts: dict[str, pd.DataFrame], out: Path) -> dict:
         on_train_batch_end=lambda batch, logs: step_ends.append(time.perf_counter())
     )
     teacher, model, encoder = (settings.pop(key, None) for key in ("teacher", "model", "encoder"))
-    recipe = pipeline.Recipe(
+    recipe = pipeline.TrainingOptions(
         model,
         settings,
         unlabeled=teacher and as_table(parts["unlabeled"]),

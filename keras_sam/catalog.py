@@ -1,6 +1,6 @@
 """The zoo's register. It names code without importing it, so listing it needs no TensorFlow."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,59 +37,60 @@ _TAKE_AN_ENCODER = ("auto", "text_han", "text_sam_ave", "text_sam_max", "text_sa
 @dataclass(frozen=True)
 class Entry:
     description: str
-    builder: str  # "module:function" in keras_sam.models, from a Blueprint to a keras.Model
-    fitter: str = "neural:fit_neural"  # "module:function" in keras_sam.training
+    members: Callable[[Any], list[Any]]  # from the package `keras_sam.members`, in fitting order
     defaults: Mapping[str, Any] = field(default_factory=dict)
     paper: Mapping[str, Any] | None = None
-    reads_ngrams: bool = False
     vectors: str = "none"  # the source of word vectors when the user names none
 
 
 ZOO = {
     "auto": Entry(
         "TextSAM, n-grams and a numeric network, weighed on held-out rows",
-        "auto:auto",
-        "auto:fit_auto",
-        reads_ngrams=True,
+        lambda members: [
+            members.ngrams.WeighedNgrams(),
+            members.text_sam.TextSam("max"),
+            members.columns.OtherColumns(),
+        ],
     ),
     "ngram": Entry(
         "TF-IDF over word n-grams with logistic regression: the baseline",
-        "linear:ngram",
-        "ngram:fit_ngram",
-        reads_ngrams=True,
+        lambda members: [members.ngrams.PlainNgrams()],
     ),
     "numeric_embedding": Entry(
         "Kuang and Davison: mean word vector, projected attributes, linear SVMs",
-        "linear:numeric_embedding",
-        "svm:fit_numeric_embedding",
+        lambda members: [members.numeric_paper.NumericEmbedding()],
         defaults={"select_numeric": True, "train_embeddings": False},
         paper={"scale_numbers": False},
         vectors="corpus",
     ),
     "text_rnn": Entry(
-        "One BiLSTM over the whole document", "hierarchical:text_rnn", paper=TEXT_SAM_PAPER
+        "One BiLSTM over the whole document",
+        lambda members: [members.text_sam.TextRnn()],
+        paper=TEXT_SAM_PAPER,
     ),
     "text_han": Entry(
-        "Attention over words, then over sentences", "hierarchical:text_han", paper=TEXT_SAM_PAPER
+        "Attention over words, then over sentences",
+        lambda members: [members.text_sam.TextHan()],
+        paper=TEXT_SAM_PAPER,
     ),
     "text_sam_ave": Entry(
         "TextSAM: self-interaction between sentences, averaged",
-        "hierarchical:text_sam_ave",
+        lambda members: [members.text_sam.TextSam("average")],
         paper=TEXT_SAM_PAPER,
     ),
     "text_sam_max": Entry(
         "TextSAM: self-interaction between sentences, max-pooled",
-        "hierarchical:text_sam_max",
+        lambda members: [members.text_sam.TextSam("max")],
         paper=TEXT_SAM_PAPER,
     ),
     "text_sam_att": Entry(
         "TextSAM: self-interaction between sentences, pooled by attention",
-        "hierarchical:text_sam_att",
+        lambda members: [members.text_sam.TextSam("attention")],
         paper=TEXT_SAM_PAPER,
     ),
 }
 # What applies to a model that the user's own function builds.
-OWN_MODEL = Entry("A model of your own", builder="")
+OWN_MODEL = Entry("A model of your own", lambda _: [])
 
 
 def entry_for(model: Any) -> Entry:

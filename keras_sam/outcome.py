@@ -11,9 +11,12 @@ def outcome(record: dict[str, Any]) -> list[str]:
     choices = dict(record["choices"])
     lines = _selection(choices.pop("selection")) if "selection" in choices else []
     lines += [f"Chose {name}: {_spelled(value)}" for name, value in choices.items()]
+    if len(members := record.get("members", ())) > 1:
+        lines += map(_member, members)
     if validation := record["validation"]:
+        how = "Cross-validated" if validation.get("cross_validated") else "Validation"
         line = (
-            f"Validation {METRIC_NAMES[validation['metric']]} on {validation['rows']:,} rows: "
+            f"{how} {METRIC_NAMES[validation['metric']]} on {validation['rows']:,} rows: "
             f"{validation['score']:.3f}"
         )
         baseline = validation.get("ngram")
@@ -21,6 +24,14 @@ def outcome(record: dict[str, Any]) -> list[str]:
     else:
         lines.append("No rows were held out, so there is no validation score.")
     return lines
+
+
+def _member(member: dict[str, Any]) -> str:
+    if "skipped" in member:
+        return f"Skipped {member['name']}: {member['skipped']}."
+    if not member["weight"]:
+        return f"Left out {member['name']}, which did not help on held-out rows."
+    return f"Used {member['name']}, with weight {member['weight']:.2f}."
 
 
 def _selection(selection: dict[str, Any]) -> list[str]:

@@ -49,10 +49,10 @@ def compare(folds: int | None, as_json: bool, out: Path | None, **flags: Any) ->
     unlabeled = options.unlabeled(flags)
     start_tensorflow(gains_from_onednn(flags, options.chosen_settings(flags)))
     from keras_sam.analysis.comparison.running import run_comparison
-    from keras_sam.training.pipeline import Recipe
+    from keras_sam.training.options import TrainingOptions
 
     given = {name: flags[name] for name in ("vectors", "encoder", "teacher", "cache_dir")}
-    shared = Recipe(unlabeled=unlabeled, **given)
+    shared = TrainingOptions(unlabeled=unlabeled, **given)
     comparison = run_comparison(splits, plan, shared, out, flags["overwrite"])
     note(f"\nThe results and plots are in {out}.\n" if out else "")
     click.echo(json.dumps(comparison.to_dict()) if as_json else comparison)

@@ -39,14 +39,14 @@ def train(out: Path, model: str, overwrite: bool, **flags: Any) -> None:
     with nullcontext() if worker else writing as draft:
         examples, unlabeled = options.examples(flags), options.unlabeled(flags)
         start_tensorflow(gains_from_onednn(flags, chosen))
+        from keras_sam.models import pipeline
         from keras_sam.runtime.folder import write_folder
-        from keras_sam.training import pipeline
         from keras_sam.training.checkpoints import Checkpoints
         from keras_sam.training.distribution import make_strategy
 
         place = out.resolve()
         checkpoints = Checkpoints(place.with_name(f"{place.name}.checkpoints{worker}"))
-        recipe = pipeline.Recipe(
+        recipe = pipeline.TrainingOptions(
             model,
             chosen,
             flags["vectors"],

@@ -103,9 +103,10 @@ class DocumentEstimator(TransformerMixin, Options):
             roles = {"text": self.text, "numeric": self.numeric, "categorical": self.categorical}
             examples = examples_from(X, y, **roles, **about_rows)
             KerasProcess.enter()
-            from keras_sam.training.pipeline import Recipe, train
+            from keras_sam.models.pipeline import train
+            from keras_sam.training.options import TrainingOptions
 
-            recipe = Recipe(
+            recipe = TrainingOptions(
                 self.model,
                 chosen,
                 self.vectors,

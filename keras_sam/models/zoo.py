@@ -1,19 +1,18 @@
 """Building a model by name."""
 
-import pkgutil
-import random
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from typing import Any
 
 import keras
 
-from keras_sam import catalog
+from keras_sam import catalog, members
 from keras_sam.errors import KerasSamError
 from keras_sam.features.vectors import load_vectors
 from keras_sam.layers import Preprocessor
-from keras_sam.models.blueprint import Blueprint
 from keras_sam.tasks import classification_task
+from keras_sam.training.member import Member
+from keras_sam.training.spec import ModelSpec, seeded
+from keras_sam.training.stack import join
 
 
 def names() -> list[str]:
@@ -53,41 +52,11 @@ def build(
     loaded = None if vectors is None or source == "none" else load_vectors(vectors)
     ids = range(num_classes)
     task = classification_task(ids, list(map(str, ids)), multi_label)
-    blueprint = Blueprint(preprocessor, task, resolved, loaded)
-    if settings.get("seed") is None:
-        return _builder(name)(blueprint)
-    return build_seeded(name, blueprint)
+    spec, inputs = ModelSpec(preprocessor, task, resolved, loaded), preprocessor.make_inputs()
+    with nullcontext() if settings.get("seed") is None else seeded(resolved.seed):
+        branches = [each.build(spec, inputs) for each in members_of(name) if each.applies(spec)]
+        return join(task, inputs, branches, name)
 
 
-def build_seeded(model: Any, blueprint: Blueprint) -> keras.Model:
-    """The named model, or that of the user's own function, with weights that follow the seed."""
-    with _seeded(blueprint.settings.seed):
-        if not callable(model):
-            return _builder(model)(blueprint)
-        built = model(blueprint.preprocessor, blueprint.num_classes, blueprint.multi_label)
-        if not isinstance(built, keras.Model):
-            raise KerasSamError(
-                f"{catalog.name_of(model)} must return a keras.Model, but returned {built!r}."
-            )
-        shape = getattr(built(blueprint.preprocessor.make_inputs()), "shape", None)
-    if shape is None or tuple(shape[1:]) != (blueprint.num_classes,):
-        raise KerasSamError(
-            f"The model from {catalog.name_of(model)} must return probabilities of shape "
-            f"(batch, {blueprint.num_classes}), but returns {shape or 'several outputs'}."
-        )
-    return built
-
-
-def _builder(name: str) -> Any:
-    return pkgutil.resolve_name(f"keras_sam.models.{catalog.ZOO[name].builder}")
-
-
-@contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """Keras draws each layer's seed from `random`. The caller gets its own state back."""
-    state = random.getstate()
-    random.seed(seed)
-    try:
-        yield
-    finally:
-        random.setstate(state)
+def members_of(model: Any) -> list[Member]:
+    return catalog.entry_for(model).members(members)

@@ -15,7 +15,7 @@ from keras_sam.runtime import manifest
 from keras_sam.runtime.folder import read_folder
 from keras_sam.tables import Columns, Examples, Schema
 from keras_sam.tasks import Classification, task_from_json
-from keras_sam.training.job import Job
+from keras_sam.training.run import TrainingRun
 
 
 @dataclass(frozen=True)
@@ -47,34 +47,32 @@ class Teacher:
         return np.load(path)[:, self.order]
 
 
-def taught(job: Job, probabilities: np.ndarray, fingerprints: np.ndarray) -> Job:
-    """The job with soft targets, and with its unlabeled rows among the training rows.
+def taught(run: TrainingRun, probabilities: np.ndarray, fingerprints: np.ndarray) -> TrainingRun:
+    """The run with soft targets, and with its unlabeled rows among the training rows.
 
     `probabilities` covers the training rows and then the unlabeled ones; `fingerprints` covers all.
     """
-    on_train, on_unlabeled = np.split(probabilities, [len(job.train)])
-    truth, share = job.truth(job.train), job.settings.teacher_weight
-    lessons = np.concatenate([job.truth(np.arange(len(job.targets))), on_unlabeled])
-    lessons[job.train] = (1 - share) * truth + share * on_train
+    on_train, on_unlabeled = np.split(probabilities, [len(run.train)])
+    truth, share = run.truth(run.train), run.settings.teacher_weight
+    soft_truth = np.concatenate([run.truth(np.arange(len(run.targets))), on_unlabeled])
+    soft_truth[run.train] = (1 - share) * truth + share * on_train
 
-    unlabeled = np.arange(len(job.targets), len(job.documents))
-    unlabeled = unlabeled[~np.isin(fingerprints[unlabeled], fingerprints[job.valid])]
-    note(f"The teacher answered {len(job.train):,} labelled and {len(unlabeled):,} unlabeled rows.")
+    unlabeled = np.arange(len(run.targets), len(run.documents))
+    unlabeled = unlabeled[~np.isin(fingerprints[unlabeled], fingerprints[run.valid])]
+    note(f"The teacher answered {len(run.train):,} labelled and {len(unlabeled):,} unlabeled rows.")
     if repeated := len(on_unlabeled) - len(unlabeled):
         note(f"Left out {repeated:,} unlabeled rows that have the text of a validation row.")
 
-    if job.blueprint.multi_label:
-        guesses, weights = on_unlabeled >= 0.5, np.ones(len(on_unlabeled), np.float32)
-    else:
+    guesses, weights = run.task.decide(on_unlabeled).decisions, np.ones(len(on_unlabeled))
+    if not run.task.independent:
         # An unlabeled row counts as much as the labelled rows of its class do.
-        by_class = job.weights[job.train] @ truth / np.maximum(truth.sum(axis=0), 1)
-        guesses, weights = on_unlabeled.argmax(axis=1), on_unlabeled @ by_class
+        weights = on_unlabeled @ (run.weights[run.train] @ truth / np.maximum(truth.sum(axis=0), 1))
     return replace(
-        job,
-        targets=np.concatenate([job.targets, guesses.astype(job.targets.dtype)]),
-        weights=np.concatenate([job.weights, weights]),
-        train=np.concatenate([job.train, unlabeled]),
-        lessons=lessons,
+        run,
+        targets=np.concatenate([run.targets, guesses.astype(run.targets.dtype)]),
+        weights=np.concatenate([run.weights, weights], dtype=np.float32),
+        train=np.concatenate([run.train, unlabeled]),
+        soft_truth=soft_truth,
     )
 
 
@@ -88,11 +86,10 @@ def _check_columns(folder: Path, theirs: Schema, ours: Schema) -> None:
 
 
 def _class_order(folder: Path, theirs: Classification, ours: Classification) -> list[int]:
-    if theirs.multi_label != ours.multi_label:
-        kinds = ("one label a row", "several labels a row")
+    if type(theirs) is not type(ours):
         raise KerasSamError(
-            f"The teacher in {folder} gives {kinds[theirs.multi_label]}, but the data has "
-            f"{kinds[ours.multi_label]}. Choose a teacher trained on the same labels."
+            f"The teacher in {folder} gives {theirs.description}, but the data has "
+            f"{ours.description}. Choose a teacher trained on the same labels."
         )
     order = [theirs.find(name) for name in ours.names]
     if sorted(order) != list(range(len(theirs.names))):

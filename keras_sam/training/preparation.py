@@ -15,10 +15,10 @@ from keras_sam.features.documents import Documents
 from keras_sam.features.vectors import known_words, train_vectors
 from keras_sam.files import cached
 from keras_sam.layers import DocumentVectorizer, Preprocessor
-from keras_sam.models.pretrained import Pretrained
 from keras_sam.progress import note, with_progress
 from keras_sam.settings import Settings
 from keras_sam.tables import Columns, Examples, Schema, text_fingerprints
+from keras_sam.training.keras_hub.preset import Pretrained
 
 _WORD2VEC_TOKENS = 15_000_000
 _BATCH_TOKENS, _LEAST_BATCH = 20_000, 4

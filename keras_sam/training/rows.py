@@ -34,7 +34,7 @@ def choose_rows(examples: Examples, settings: Settings, cross_validate: bool) ->
         fraction = min(settings.validation_fraction, _MOST_VALIDATION_ROWS / len(examples))
         examples = hold_out(examples, fraction, settings.seed)
     # A validation row whose label no training row has says nothing about the model.
-    known = examples.task.multi_label or examples.targets >= 0
+    known = examples.task.known(examples.targets)
     used = np.flatnonzero(np.isin(examples.part, (TRAIN, VALID)) & known)
     weights = row_weights(examples, used, settings.class_weight)
     train, valid = (np.flatnonzero(examples.part[used] == part) for part in (TRAIN, VALID))

@@ -14,10 +14,9 @@ from keras_sam.errors import KerasSamError
 from keras_sam.memory import return_freed_memory
 from keras_sam.progress import Progress, note
 from keras_sam.runtime.keras_network import Runner
-from keras_sam.tasks.multi_label import DEFAULT_THRESHOLD
-from keras_sam.tasks.scores import correct, log_loss
+from keras_sam.tasks import Classification
 from keras_sam.training.distribution import from_all_workers
-from keras_sam.training.job import History, Job
+from keras_sam.training.run import History, TrainingRun
 
 _SNAPSHOTS = 8
 _LEAST_PATIENCE_STEPS = 80
@@ -42,19 +41,21 @@ class Supervisor(keras.callbacks.Callback):
     It runs first, so that the user's callbacks find `val_loss` and `val_accuracy` in their logs.
     """
 
-    def __init__(self, job: Job, trainee: keras.Model, stage: str, steps: int) -> None:
+    def __init__(self, run: TrainingRun, trainee: keras.Model, stage: str, steps: int) -> None:
         super().__init__()
-        self._job, self._trainee, self._stage, self._steps = job, trainee, stage, steps
-        self._runner = Runner(trainee, job.blueprint.preprocessor)
+        self._run, self._trainee, self._stage, self._steps = run, trainee, stage, steps
+        self._runner = Runner(trainee, run.spec.preprocessor)
         self._weights = trainee.trainable_weights
         self._best = _values(trainee.weights)
-        self._patience = max(job.settings.patience, math.ceil(_LEAST_PATIENCE_STEPS / steps))
+        self._patience = max(run.settings.patience, math.ceil(_LEAST_PATIENCE_STEPS / steps))
+        # Keras averages a loss over outputs that are independent, and so do we.
+        self._questions = run.task.width if run.task.independent else 1
         self.state = State()
 
     def resume(self) -> None:
-        if not (checkpoints := self._job.checkpoints):
+        if not (checkpoints := self._run.checkpoints):
             return
-        epoch = int(from_all_workers(self._job.strategy, checkpoints.last_epoch(self._stage)).min())
+        epoch = int(from_all_workers(self._run.strategy, checkpoints.last_epoch(self._stage)).min())
         if epoch:
             state, arrays = checkpoints.load(self._stage, epoch)
             self.state, self._best = State(**state), arrays[: len(self._best)]
@@ -77,7 +78,7 @@ class Supervisor(keras.callbacks.Callback):
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self._progress.advance()
-        if self._job.settings.average_weights and batch in self._snapshot_steps:
+        if self._run.settings.average_weights and batch in self._snapshot_steps:
             self._snapshots += 1
             if not self._sums:
                 self._sums = [np.zeros(weight.shape, np.float32) for weight in self._weights]
@@ -96,9 +97,10 @@ class Supervisor(keras.callbacks.Callback):
         if latest:
             _assign(self._weights, (total / self._snapshots for total in self._sums))
         self._sums = []
-        loss = float(from_all_workers(self._job.strategy, self._validate(logs))[0])
+        loss = float(from_all_workers(self._run.strategy, self._validate(logs))[0])
         state.epoch = epoch + 1
-        if loss < state.best_loss * (1 - _LEAST_GAIN) and state.best_loss > self._negligible_loss():
+        negligible = state.best_loss * self._questions <= _NEGLIGIBLE_LOSS
+        if loss < state.best_loss * (1 - _LEAST_GAIN) and not negligible:
             state.last_gain = state.epoch
         if loss <= state.best_loss:
             state.best_loss, state.best_epoch = loss, state.epoch
@@ -107,31 +109,25 @@ class Supervisor(keras.callbacks.Callback):
         if latest:
             _assign(self._weights, latest)
             latest.clear()
-        if self._job.settings.epochs is None and state.epoch - state.last_gain >= self._patience:
+        if self._run.settings.epochs is None and state.epoch - state.last_gain >= self._patience:
             state.finished = self.model.stop_training = True
         self._record(logs)
 
-    def _negligible_loss(self) -> float:
-        blueprint = self._job.blueprint
-        return _NEGLIGIBLE_LOSS / (blueprint.num_classes if blueprint.multi_label else 1)
-
     def _validate(self, logs: dict[str, float]) -> float:
         """Add the validation figures to `logs`, and return the loss to choose an epoch by."""
-        job = self._job
-        if not len(job.valid):
+        run, task = self._run, self._run.task
+        if not len(run.valid):
             return logs["loss"]
-        held_out, multi_label = job.held_out(job.valid), job.blueprint.multi_label
-        probabilities = self._runner(job.documents, job.valid).astype(np.float64)
-        decisions = probabilities >= DEFAULT_THRESHOLD if multi_label else probabilities.argmax(1)
-        logs["val_loss"] = float(log_loss(held_out.truth, probabilities, multi_label).mean())
-        logs["val_accuracy"] = float(correct(job.targets[job.valid], decisions).mean())
+        outputs = self._runner(run.documents, run.valid).astype(np.float64)
+        held_out, logits = run.held_out(run.valid), task.logits(outputs)
+        logs["val_loss"] = float(task.losses(held_out.truth, logits).mean()) / self._questions
+        if isinstance(task, Classification):
+            right = run.targets[run.valid] == task.decide(outputs).decisions
+            logs["val_accuracy"] = float(right.reshape(len(right), -1).all(axis=1).mean())
         # Overconfidence does not count against an epoch, since calibration will remove it.
-        logits = np.log(probabilities + 1e-9)
-        if multi_label:
-            logits -= np.log(1 - probabilities + 1e-9)
-        softenings = _SOFTENINGS if job.settings.calibrate else (1.0,)
+        softenings = _SOFTENINGS if run.settings.calibrate else (1.0,)
         least = min(held_out.loss(logits * factor)[0] for factor in softenings)
-        return least / (held_out.truth.size if multi_label else len(job.valid))
+        return least / (len(run.valid) * self._questions)
 
     def _record(self, logs: dict[str, float]) -> None:
         state = self.state
@@ -139,10 +135,10 @@ class Supervisor(keras.callbacks.Callback):
             state.history.setdefault(name, []).append(float(value))
         seconds = state.history.setdefault("seconds", [])
         seconds.append(time.perf_counter() - self._started)
-        if self._job.checkpoints:
+        if self._run.checkpoints:
             latest = (variable.numpy() for variable in self._training_variables())
             arrays = itertools.chain(self._best, latest)
-            self._job.checkpoints.save(self._stage, state.epoch, asdict(state), arrays)
+            self._run.checkpoints.save(self._stage, state.epoch, asdict(state), arrays)
         seconds[-1] = time.perf_counter() - self._started
         figures = ", ".join(f"{name} {value:.4f}" for name, value in logs.items())
         note(f"Epoch {state.epoch} of {self._stage}: {figures} ({seconds[-1]:.1f} s)")

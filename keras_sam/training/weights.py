@@ -11,17 +11,11 @@ from keras_sam.tables import TRAIN, Examples
 def row_weights(
     examples: Examples, rows: np.ndarray, class_weight: str | Mapping[str, float] | None
 ) -> np.ndarray:
-    """Sample weights times class weights, with a mean of one.
-
-    A multi-label row takes the largest weight among its labels, or 1 if it has none.
-    """
+    """Sample weights times class weights, with a mean of one."""
     weights = np.ones(len(rows)) if examples.weights is None else examples.weights[rows]
     if class_weight is not None:
-        by_class, targets = _class_weights(examples, class_weight), examples.targets[rows]
-        if examples.task.multi_label:
-            weights = weights * np.where(targets.any(axis=1), (targets * by_class).max(axis=1), 1)
-        else:
-            weights = weights * by_class[targets]
+        by_class = _class_weights(examples, class_weight)
+        weights = weights * examples.task.row_weights(examples.targets[rows], by_class)
     if not weights.any():
         raise KerasSamError("Every row has a weight of zero. Check the sample and class weights.")
     return (weights / weights.mean()).astype(np.float32)

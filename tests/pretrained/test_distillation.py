@@ -9,10 +9,11 @@ import pytest
 
 import keras_sam
 from keras_sam import KerasSamError
+from keras_sam.models.pipeline import prepare
 from keras_sam.runtime import manifest
 from keras_sam.tables import as_table, examples_from
 from keras_sam.training import distillation
-from keras_sam.training.pipeline import Recipe, prepare
+from keras_sam.training.options import TrainingOptions
 from tests.samples import NUMERIC, SMALL, tickets
 
 KNOWN = {"apple": "fruit", "hammer": "tool"}
@@ -41,7 +42,9 @@ def teacher(tmp_path_factory):
 def job_for(teacher, frame, label, cache, unlabeled=None, numeric=(), **settings):
     examples = examples_from(frame, frame[label], text="text", numeric=numeric)
     extra = None if unlabeled is None else as_table(unlabeled)
-    return prepare(examples, Recipe("ngram", settings, "none", extra, teacher=teacher), cache)[0]
+    return prepare(
+        examples, TrainingOptions("ngram", settings, "none", extra, teacher=teacher), cache
+    )[0]
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ import pytest
 from keras_sam import KerasSamError
 from keras_sam.layers import DocumentVectorizer
 from keras_sam.layers.graph.forms import Form, traced_as
-from keras_sam.models.pretrained import load_pretrained
 from keras_sam.settings import Settings
-from keras_sam.training.frozen import StateCache
+from keras_sam.training.keras_hub.frozen import StateCache
+from keras_sam.training.keras_hub.preset import load_pretrained
 from tests.pretrained.tiny import WIDTH, keras_hub, save_preset
 
 SHORT_CHUNKS = Settings(chunk_tokens=8, max_words=4)

@@ -16,12 +16,12 @@ from scipy import special
 import keras_sam
 from keras_sam.cli.train import train
 from keras_sam.layers.parts.keras_hub_encoder import PretrainedEncoder
-from keras_sam.models.pretrained import load_pretrained
 from keras_sam.tables import examples_from
 from keras_sam.training import fine_tuning, pipeline
 from keras_sam.training.checkpoints import Checkpoints
-from keras_sam.training.frozen import StateCache
-from keras_sam.training.job import branch_of
+from keras_sam.training.keras_hub.frozen import StateCache
+from keras_sam.training.keras_hub.preset import load_pretrained
+from keras_sam.training.run import branch_of
 from tests.pretrained.tiny import pieces
 from tests.samples import NUMERIC, tickets
 
@@ -165,7 +165,7 @@ def test_a_mirrored_multi_label_training_resumes_exactly(preset, tmp_path, froze
     frame = tickets(60)
     examples = examples_from(frame, frame["tags"], text="text")
     settings = {"epochs": 2, "freeze_encoder": frozen, "sentence_lstm": False}
-    recipe = pipeline.Recipe(
+    recipe = pipeline.TrainingOptions(
         "text_sam_att", settings, encoder=preset, strategy=tf.distribute.MirroredStrategy()
     )
     whole = pipeline.train(examples, recipe)

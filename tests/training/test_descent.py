@@ -5,11 +5,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from keras_sam import DocumentClassifier, KerasSamError
 from keras_sam.layers.graph.forms import Form, traced_as
+from keras_sam.models.pipeline import train
 from keras_sam.tables import TEST, TRAIN, VALID, examples_from
 from keras_sam.training import ngram
 from keras_sam.training.checkpoints import Checkpoints
 from keras_sam.training.datasets import shuffled_batches
-from keras_sam.training.pipeline import Recipe, train
+from keras_sam.training.options import TrainingOptions
 from tests.samples import NUMERIC, SMALL, tickets
 
 pytestmark = pytest.mark.filterwarnings("ignore::keras_sam.errors.KerasSamWarning")
@@ -30,7 +31,9 @@ class Interrupt(keras.callbacks.Callback):
 def test_resuming_gives_the_model_of_an_unbroken_run_and_refuses_any_change(tmp_path, capsys):
     def run(examples=EXAMPLES, settings=SMALL, **options):
         checkpoints = Checkpoints(tmp_path / "checkpoints")
-        return train(examples, Recipe("text_han", settings, checkpoints=checkpoints, **options))
+        return train(
+            examples, TrainingOptions("text_han", settings, checkpoints=checkpoints, **options)
+        )
 
     unbroken = run()
     with pytest.raises(KeyboardInterrupt):
@@ -76,7 +79,7 @@ def test_test_rows_change_nothing():
     ours, theirs = (
         train(
             examples_from(f, f["team"], text="text", numeric=NUMERIC).with_parts(part),
-            Recipe("ngram"),
+            TrainingOptions("ngram"),
         )
         for f in (FRAME, changed)
     )
@@ -86,7 +89,9 @@ def test_test_rows_change_nothing():
 
 def test_the_gpu_form_in_mixed_precision_gives_a_float32_model_for_the_cpu():
     with traced_as(Form.STOCK):
-        predictor = train(EXAMPLES, Recipe("text_sam_max", SMALL | {"precision": "mixed_float16"}))
+        predictor = train(
+            EXAMPLES, TrainingOptions("text_sam_max", SMALL | {"precision": "mixed_float16"})
+        )
     assert {layer.compute_dtype for layer in predictor.model.layers} <= {"float32", "int32"}
     assert (probabilities(predictor).argmax(axis=1) == EXAMPLES.targets).mean() > 0.85
 
@@ -94,14 +99,15 @@ def test_the_gpu_form_in_mixed_precision_gives_a_float32_model_for_the_cpu():
 @pytest.mark.parametrize("model", [pytest.param("ngram", marks=pytest.mark.full), "auto"])
 def test_ngrams_too_large_for_the_exact_solver_are_streamed(model, monkeypatch):
     monkeypatch.setattr(ngram, "_MOST_ENTRIES", 0)
-    predictor = train(EXAMPLES, Recipe(model, SMALL | {"epochs": 8}))
+    predictor = train(EXAMPLES, TrainingOptions(model, SMALL | {"epochs": 8}))
     assert "c" not in predictor.record["choices"]
     assert (probabilities(predictor).argmax(axis=1) == EXAMPLES.targets).mean() > 0.85
 
 
 def test_cached_tokens_are_used_again_only_for_the_same_rows_and_splitting(tmp_path, capsys):
     runs = [
-        train(EXAMPLES, Recipe("ngram", s, cache_dir=tmp_path)) for s in ({}, {}, {"max_words": 2})
+        train(EXAMPLES, TrainingOptions("ngram", s, cache_dir=tmp_path))
+        for s in ({}, {}, {"max_words": 2})
     ]
     assert capsys.readouterr().err.count("tokens cached") == 1
     assert len(list(tmp_path.glob("tokens-*"))) == 2

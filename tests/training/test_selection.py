@@ -6,10 +6,11 @@ from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
 
 from keras_sam import catalog
+from keras_sam.members.numeric_paper.selection import best_prefix, chi_squared, snowball
+from keras_sam.models.pipeline import train
 from keras_sam.outcome import outcome
 from keras_sam.tables import TEST, TRAIN, VALID, examples_from
-from keras_sam.training.pipeline import Recipe, train
-from keras_sam.training.selection import best_prefix, chi_squared, snowball
+from keras_sam.training.options import TrainingOptions
 from tests.samples import SMALL
 
 pytestmark = pytest.mark.filterwarnings("ignore::keras_sam.errors.KerasSamWarning")
@@ -30,7 +31,7 @@ def synthetic(telling_text):
 def trained(frame, y, model="numeric_embedding", parts=PARTS, **settings):
     examples = examples_from(frame, y, text="text", numeric=NUMERIC).with_parts(parts)
     settings = SMALL | {"epochs": 1, "select_numeric": True} | settings
-    return train(examples, Recipe(model, settings, vectors="none"))
+    return train(examples, TrainingOptions(model, settings, vectors="none"))
 
 
 def probabilities(predictor, frame):

@@ -3,14 +3,14 @@ import pytest
 from gensim.models import KeyedVectors
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from keras_sam.training.newton import refit_svms
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import keras_sam
 from keras_sam.errors import KerasSamWarning
+from keras_sam.members.numeric_paper.coordinates import DEFAULT_C
 from keras_sam.training import svm
-from keras_sam.training.newton import refit_svms
-from keras_sam.training.svm_features import DEFAULT_C
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(flatters|give the label|one example|be learnt)")
 WORDS = ["red", "green", "blue", "plain", "price", "weight", "age"]

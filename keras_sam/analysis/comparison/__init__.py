@@ -57,11 +57,11 @@ def compare(
         from keras_sam.analysis.comparison.running import run_comparison
         from keras_sam.analysis.comparison.splitting import make_splits, with_keys
         from keras_sam.tables import examples_from
-        from keras_sam.training.pipeline import Recipe
+        from keras_sam.training.options import TrainingOptions
 
         examples = examples_from(
             X, y, text=text, numeric=numeric, categorical=categorical, groups=groups
         )
         splits = make_splits(with_keys(examples, split, times), folds, plan.seed, split is not None)
-        shared = Recipe(vectors=vectors, encoder=encoder, teacher=teacher)
+        shared = TrainingOptions(vectors=vectors, encoder=encoder, teacher=teacher)
         return run_comparison(splits, plan, shared, out, overwrite)

@@ -17,21 +17,22 @@ from keras_sam.analysis.comparison.summary import summarise
 from keras_sam.errors import warn
 from keras_sam.features.vectors import load_vectors
 from keras_sam.layers import DocumentVectorizer
-from keras_sam.models.pretrained import load_pretrained
+from keras_sam.models.pipeline import train
 from keras_sam.outcome import outcome
 from keras_sam.progress import note
 from keras_sam.runtime import manifest
 from keras_sam.runtime.folder import read_folder
 from keras_sam.tables import TEST, TRAIN, Columns, Examples, Schema, text_fingerprints
 from keras_sam.training.distillation import Teacher
-from keras_sam.training.pipeline import Recipe, train
+from keras_sam.training.keras_hub.preset import load_pretrained
+from keras_sam.training.options import TrainingOptions
 from keras_sam.training.preparation import fingerprint
 
 _NO_CAP = 1_000_000
 
 
 def run_comparison(
-    splits: Splits, plan: Plan, shared: Recipe, out: str | Path | None, overwrite: bool
+    splits: Splits, plan: Plan, shared: TrainingOptions, out: str | Path | None, overwrite: bool
 ) -> Comparison:
     """`shared` holds what every model is given besides its settings, such as the vectors."""
     folder = None if out is None else Path(out)
@@ -95,9 +96,9 @@ def _text_only(examples: Examples, variant: Variant) -> Examples:
     return examples.with_schema(Schema(examples.schema.text))
 
 
-def _recipe(variant: Variant, shared: Recipe) -> Recipe:
+def _recipe(variant: Variant, shared: TrainingOptions) -> TrainingOptions:
     if variant.model == BASELINE:
-        shared = Recipe(cache_dir=shared.cache_dir)
+        shared = TrainingOptions(cache_dir=shared.cache_dir)
     elif variant.text_only and shared.teacher is not None:
         columns = Schema(**manifest.read(Path(shared.teacher))["columns"])
         if columns.columns != columns.text:
@@ -117,7 +118,7 @@ def _check_teacher(teacher: str | Path, splits: Splits) -> None:
         )
 
 
-def _train_and_test(examples: Examples, recipe: Recipe) -> Run:
+def _train_and_test(examples: Examples, recipe: TrainingOptions) -> Run:
     gc.collect()  # The last model is full of cycles, and holds its weights until then.
     predictor = train(examples, recipe)
     note("\n".join(outcome(predictor.record)))
@@ -150,7 +151,7 @@ def _data_digest(examples: Examples) -> str:
     return digest(content, examples.groups, examples.times)
 
 
-def _extras_digest(shared: Recipe, examples: Examples) -> str:
+def _extras_digest(shared: TrainingOptions, examples: Examples) -> str:
     parts: list[Any] = [shared.vectors]
     if hasattr(shared.vectors, "index_to_key"):
         parts = [shared.vectors.index_to_key, shared.vectors.vectors]

@@ -3,13 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
-import keras
 import numpy as np
 
-from keras_sam.models.linear import MEAN_WORD_VECTOR
-from keras_sam.training.job import Job
-
-DEFAULT_C = 0.01
 _WIDEST_SPREAD = 4.0
 # Below this share of a vector's size, float32 holds rounding errors and little else.
 _RESOLUTION = 1e-5
@@ -29,11 +24,17 @@ class Coordinates:
 
     @classmethod
     def of_text(cls, vectors: np.ndarray) -> Self:
-        """Standardised, so that one C suits word vectors of any length."""
+        """Standardised, so that one C suits word vectors of any length.
+
+        They are then turned to their principal axes: an SVM does not notice, but its solver does.
+        """
         spread = vectors.std(axis=0, dtype=np.float64)
         varies = spread > _RESOLUTION * np.abs(vectors).max()
         matrix = np.diag(np.divide(1, spread, out=np.zeros_like(spread), where=varies))
-        return cls(vectors.mean(axis=0, dtype=np.float64), matrix, matrix)
+        centre = vectors.mean(axis=0, dtype=np.float64)
+        standard = (vectors - centre) * matrix.diagonal()
+        matrix = matrix @ np.linalg.eigh(standard.T @ standard).eigenvectors
+        return cls(centre, matrix, matrix)
 
     @classmethod
     def of_plain_numbers(cls, values: np.ndarray) -> Self:
@@ -60,11 +61,6 @@ class Coordinates:
     def offset(self, kernel: np.ndarray) -> np.ndarray:
         """What the centring adds to the bias."""
         return -self.centre @ self.matrix @ kernel
-
-
-def mean_word_vectors(job: Job, model: keras.Model, rows: np.ndarray) -> np.ndarray:
-    """Equation 2 for the rows, from a `numeric_embedding` model's own layer."""
-    return job.run(keras.Model(model.input, model.get_layer(MEAN_WORD_VECTOR).output), rows)
 
 
 def _restraint(spread: np.ndarray) -> np.ndarray:

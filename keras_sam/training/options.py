@@ -13,7 +13,7 @@ from keras_sam.training.checkpoints import Checkpoints
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainingOptions:
     model: Any = catalog.DEFAULT_MODEL  # a zoo name, or the user's function
     settings: Mapping[str, Any] = field(default_factory=dict)  # only those that the user chose
     vectors: Any = None  # a source or KeyedVectors; None leaves it to the model

@@ -1,51 +1,60 @@
 """Algorithm 1's choice of attributes: a chi-squared ranking, then its best prefix."""
 
-import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import keras
 import numpy as np
 from scipy import stats
 from sklearn.preprocessing import normalize
 
-from keras_sam.models.blueprint import Blueprint
-from keras_sam.models.zoo import build_seeded
+from keras_sam.members.numeric_paper.coordinates import Coordinates
+from keras_sam.members.numeric_paper.member import (
+    DEFAULT_C,
+    NumericEmbedding,
+    fit_svms,
+    mean_word_vector,
+)
 from keras_sam.progress import Progress, note
+from keras_sam.tasks import MultiLabel
 from keras_sam.tasks.calibration import fit_blend
-from keras_sam.training.job import Job
-from keras_sam.training.newton import refit_svms
-from keras_sam.training.svm_features import DEFAULT_C, Coordinates, mean_word_vectors
+from keras_sam.training.member import Member
+from keras_sam.training.run import TrainingRun
+from keras_sam.training.spec import seeded
 
-_SVM_MODEL = "numeric_embedding"
 _BINS = 10
 _PREFIXES_A_ROUND = 24
 _MOST_ROWS = 30_000  # Bounds the time and memory, however large the table.
 
 
-def select_attributes(job: Job) -> tuple[Job, dict[str, Any]]:
-    """The job with only the numeric columns that help, and the choice for the record."""
-    names = job.blueprint.preprocessor.schema.numeric
-    if not (job.settings.select_numeric and names):
-        return job, {}
-    train, valid = _sample(job, job.train), _sample(job, job.valid)
+def select_attributes(
+    run: TrainingRun, members: Sequence[Member]
+) -> tuple[TrainingRun, dict[str, Any]]:
+    """The run with only the numeric columns that help, and the choice for the record."""
+    names = run.spec.preprocessor.schema.numeric
+    if not (run.settings.select_numeric and names):
+        return run, {}
+    train, valid = _sample(run, run.train), _sample(run, run.valid)
     if not (len(train) and len(valid)):
         note("No rows were held out to select numeric columns on, so all of them are kept.")
-        return job, {}
-    values, missing = (job.documents.values(n, train) for n in ("numeric", "numeric_missing"))
-    statistics = chi_squared(np.where(missing > 0, np.nan, values), job.truth(train))
+        return run, {}
+    values, missing = (run.documents.values(n, train) for n in ("numeric", "numeric_missing"))
+    statistics = chi_squared(np.where(missing > 0, np.nan, values), run.truth(train))
     ranking = np.argsort(-statistics, kind="stable")
+    projected = any(isinstance(member, NumericEmbedding) for member in members)
     with Progress("Selecting numeric columns", unit="sets tried") as progress:
-        scores = snowball(len(names), _Trials(job, train, valid, ranking, progress).score)
+        trials = _Trials(run, train, valid, ranking, projected, progress)
+        scores = snowball(len(names), trials.score)
     kept = best_prefix(scores)
     selection = {
         "chi_squared": {names[column]: float(statistics[column]) for column in ranking},
         "kept": [names[column] for column in ranking[:kept]],
-        "metric": job.blueprint.task.metric,
+        "metric": run.task.metric,
         "scores": {str(count): scores[count] for count in sorted(scores)},
     }
-    blueprint = _keeping(job.blueprint, ranking[:kept].tolist())
-    return replace(job, blueprint=blueprint), {"selection": selection}
+    spec = run.spec.but(selected_numeric=ranking[:kept].tolist())
+    return replace(run, spec=spec), {"selection": selection}
 
 
 def chi_squared(values: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -95,33 +104,37 @@ class _Trials:
     """
 
     def __init__(
-        self, job: Job, train: np.ndarray, valid: np.ndarray, ranking: np.ndarray, bar: Progress
+        self,
+        run: TrainingRun,
+        train: np.ndarray,
+        valid: np.ndarray,
+        ranking: np.ndarray,
+        own: bool,
+        bar: Progress,
     ) -> None:
-        self._job, self._train, self._valid, self._progress = job, train, valid, bar
-        own = job.model == _SVM_MODEL
-        self._c = (job.settings.c if own else None) or DEFAULT_C
+        self._run, self._train, self._valid, self._progress = run, train, valid, bar
+        self._c = (run.settings.c if own else None) or DEFAULT_C
         self._directions = None
-        if own and job.settings.combine == "average":
-            self._directions = normalize(job.blueprint.subject_vectors[ranking])
+        if own and run.settings.combine == "average":
+            self._directions = normalize(run.spec.subject_vectors[ranking])
         rows = np.concatenate([train, valid])
-        self._values = job.documents.values("numeric", rows)[:, ranking]
-        model = build_seeded(_SVM_MODEL, _keeping(job.blueprint, []))
-        vectors = mean_word_vectors(job, model, rows)
+        self._values = run.documents.values("numeric", rows)[:, ranking]
+        with seeded(run.settings.seed):
+            model = keras.Model(run.inputs, mean_word_vector(run.spec, run.inputs))
+        vectors = run.predict(model, rows)
         text = Coordinates.of_text(vectors[: len(train)])(vectors)
         self._text = np.column_stack([text, np.ones(len(rows))])
-        self._margins = np.zeros((len(train), job.blueprint.num_classes))
+        self._text_kernel = np.zeros((self._text.shape[1], run.task.width))
 
     def score(self, length: int) -> float:
-        job, train = self._job, self._train
+        run, train = self._run, self._train
         learnt, held = np.split(self._features(length), [len(train)])
-        truth = job.truth(train) > 0.5
-        kernel = refit_svms(learnt, truth, self._c * job.weights[train], self._margins)
-        self._margins = learnt @ kernel
+        start = np.pad(self._text_kernel, ((0, learnt.shape[1] - len(self._text_kernel)), (0, 0)))
+        kernel = fit_svms(run, train, learnt.astype(np.float32), self._c, start=start)
+        self._text_kernel = kernel[: len(self._text_kernel)]
         self._progress.advance()
         decisions = self._decisions(held @ kernel)
-        return job.blueprint.task.score(
-            job.targets[self._valid], decisions, job.weights[self._valid]
-        )
+        return run.task.score(run.targets[self._valid], decisions, run.weights[self._valid])
 
     def _features(self, length: int) -> np.ndarray:
         if not length:
@@ -136,22 +149,15 @@ class _Trials:
 
     def _decisions(self, logits: np.ndarray) -> np.ndarray:
         """As the fitted model would make them."""
-        held_out = self._job.held_out(self._valid)
-        if held_out.task.independent and self._job.settings.paper:
+        held_out = self._run.held_out(self._valid)
+        if isinstance(held_out.task, MultiLabel) and self._run.settings.paper:
             return logits > 0
         scale, bias, _ = fit_blend([logits], held_out)
         outputs = held_out.task.activate(logits * scale + bias)
-        task = held_out.task.settled(self._job.targets[self._valid], outputs)
+        task = held_out.task.settled(self._run.targets[self._valid], outputs)
         return task.decide(outputs).decisions
 
 
-def _sample(job: Job, rows: np.ndarray) -> np.ndarray:
-    shuffled = np.random.default_rng(job.settings.seed).permutation(rows[job.weights[rows] > 0])
+def _sample(run: TrainingRun, rows: np.ndarray) -> np.ndarray:
+    shuffled = np.random.default_rng(run.settings.seed).permutation(rows[run.weights[rows] > 0])
     return np.sort(shuffled[:_MOST_ROWS])
-
-
-def _keeping(blueprint: Blueprint, columns: Sequence[int]) -> Blueprint:
-    """Unlike `replace`, a copy keeps the vectors that the blueprint has already looked up."""
-    narrowed = copy.copy(blueprint)
-    object.__setattr__(narrowed, "selected_numeric", columns)
-    return narrowed

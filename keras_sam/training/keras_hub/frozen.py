@@ -12,9 +12,9 @@ import tensorflow as tf
 from keras_sam.errors import KerasSamError
 from keras_sam.files import cached
 from keras_sam.layers.parts.keras_hub_encoder import PretrainedEncoder
-from keras_sam.models.pretrained import Pretrained
 from keras_sam.progress import Progress, note
-from keras_sam.training.job import Job
+from keras_sam.training.keras_hub.preset import Pretrained
+from keras_sam.training.run import TrainingRun
 
 
 class StateCache:
@@ -31,9 +31,9 @@ class StateCache:
         return True, np.concatenate([states[span] for span in spans])
 
 
-def with_cached_states(job: Job, encoder: Pretrained, cache: Path) -> Job:
-    settings, documents = job.settings, job.documents
-    rows = np.concatenate([job.train, job.valid])
+def with_cached_states(run: TrainingRun, encoder: Pretrained, cache: Path) -> TrainingRun:
+    settings, documents = run.settings, run.documents
+    rows = np.concatenate([run.train, run.valid])
     rows = rows[np.argsort(documents.sentence_counts[rows], kind="stable")]
     keys = [_key(each) for batch in documents.in_order(rows) for each in batch["token_ids"]]
     ends = np.cumsum(documents.token_counts[rows], dtype=np.int64).tolist()
@@ -45,11 +45,11 @@ def with_cached_states(job: Job, encoder: Pretrained, cache: Path) -> Job:
 
     def write(draft: Path) -> None:
         _check_room(cache, ends[-1] * width * np.dtype(np.float16).itemsize)
-        _write_states(job, encoder, rows, draft)
+        _write_states(run, encoder, rows, draft)
 
     cached(path, "the encoder's outputs", write)
     encoder = replace(encoder, recall=StateCache(path, width, spans))
-    return replace(job, blueprint=replace(job.blueprint, encoder=encoder))
+    return replace(run, spec=run.spec.but(encoder=encoder))
 
 
 def forget_states(model: keras.Model) -> None:
@@ -59,8 +59,8 @@ def forget_states(model: keras.Model) -> None:
             layer.recall = None
 
 
-def _write_states(job: Job, encoder: Pretrained, rows: np.ndarray, path: Path) -> None:
-    layer = encoder.layer(job.settings, job.settings.precision)
+def _write_states(run: TrainingRun, encoder: Pretrained, rows: np.ndarray, path: Path) -> None:
+    layer = encoder.layer(run.settings, run.settings.precision)
     states = tf.function(
         lambda token_ids: tf.cast(layer.states(token_ids), tf.float16),
         input_signature=[tf.TensorSpec((None, None, None), tf.int32)],
@@ -70,7 +70,7 @@ def _write_states(job: Job, encoder: Pretrained, rows: np.ndarray, path: Path) -
         path.open("wb") as file,
         Progress("Encoding", len(rows)) as progress,
     ):
-        for batch in job.documents.in_order(rows):
+        for batch in run.documents.in_order(rows):
             file.write(states(batch["token_ids"]).numpy().tobytes())
             progress.advance(len(batch["token_ids"]))
 

@@ -1,9 +1,12 @@
-"""What a zoo function builds from, and the parts that several of them share."""
+"""What a member builds its branch from, and the parts that several of them share."""
 
-from collections.abc import Sequence
+import copy
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
@@ -11,25 +14,20 @@ import numpy as np
 from keras_sam.features.vectors import embedding_matrix, subject_vectors
 from keras_sam.layers import NumericProjection, Preprocessor
 from keras_sam.layers.masking import Tensor
-from keras_sam.layers.parts.blend import Blend
 from keras_sam.layers.parts.tabular import CategoryEmbedding, ColumnSelection
 from keras_sam.layers.parts.word_embedding import WordEmbedding
-from keras_sam.models.pretrained import Pretrained
 from keras_sam.settings import Settings
 from keras_sam.tasks import Task
+from keras_sam.training.keras_hub.preset import Pretrained
 
-# The names by which fitting, embedding and explaining find their way in a zoo model.
-EMBEDDING = "document_embedding"
+EMBEDDING = "document_embedding"  # the layer that `transform` and `embed` read
 OUTPUT = "probabilities"
-TEXT_LOGITS = "logits"
-NGRAM_LOGITS = "ngram_logits"
-TABULAR_LOGITS = "tabular_logits"
 
 Inputs = dict[str, Tensor]
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class ModelSpec:
     preprocessor: Preprocessor
     task: Task
     settings: Settings
@@ -37,17 +35,11 @@ class Blueprint:
     selected_numeric: Sequence[int] | None = None  # None keeps every column
     encoder: Pretrained | None = None  # takes the place of the word LSTM
 
-    @property
-    def activation(self) -> str:
-        return self.task.activation
-
-    @property
-    def num_classes(self) -> int:
-        return self.task.width
-
-    @property
-    def multi_label(self) -> bool:
-        return self.task.multi_label
+    def but(self, **changes: Any) -> Self:
+        """Unlike `replace`, this keeps the vectors that have already been looked up."""
+        changed = copy.copy(self)
+        vars(changed).update(changes)
+        return changed
 
     @property
     def table_shape(self) -> tuple[int, int]:
@@ -88,25 +80,31 @@ class Blueprint:
             return inputs[name]
         return ColumnSelection(self.selected_numeric)(inputs[name])
 
-    def projected_numbers(self, inputs: Inputs) -> Tensor:
+    def numeric_projection(self) -> NumericProjection:
         directions = self.subject_vectors[self.numeric_columns]
-        projection = NumericProjection(directions, self.settings.combine, name="numeric_projection")
-        return projection(self.numbers(inputs))
+        return NumericProjection(directions, self.settings.combine, name="numeric_projection")
 
-    def embedded_categories(self, inputs: Inputs, units: int, name: str) -> Tensor:
+    def category_embedding(self, units: int, name: str) -> CategoryEmbedding:
         sizes = [len(values) for values in self.preprocessor.learnt.categories]
-        return CategoryEmbedding(sizes, units, name=name)(inputs["categories"])
+        return CategoryEmbedding(sizes, units, name=name)
 
-    def logits(self, features: Tensor, name: str = TEXT_LOGITS) -> Tensor:
-        return keras.layers.Dense(self.num_classes, dtype="float32", name=name)(features)
-
-    def model(self, inputs: Inputs, branches: list[Tensor], name: str) -> keras.Model:
-        probabilities = Blend(self.activation, dtype="float32", name=OUTPUT)(branches)
-        return keras.Model(inputs, probabilities, name=name)
+    def head(self, name: str) -> keras.layers.Dense:
+        return keras.layers.Dense(self.task.width, dtype="float32", name=name)
 
 
-def as_embedding(parts: list[Tensor]) -> Tensor:
-    """Join the parts into what `transform` and `embed` return."""
+def as_embedding(parts: list[Tensor], name: str) -> Tensor:
+    """Join the parts in a layer of their own, which can become the model's embedding."""
     if len(parts) == 1:
-        return keras.layers.Identity(dtype="float32", name=EMBEDDING)(parts[0])
-    return keras.layers.Concatenate(dtype="float32", name=EMBEDDING)(parts)
+        return keras.layers.Identity(dtype="float32", name=name)(parts[0])
+    return keras.layers.Concatenate(dtype="float32", name=name)(parts)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Keras draws each layer's seed from `random`. The caller gets its own state back."""
+    state = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(state)

@@ -13,7 +13,7 @@ from keras_sam.errors import warn
 from keras_sam.layers.parts.keras_hub_encoder import PretrainedEncoder
 from keras_sam.optimizers import LazyAdam
 from keras_sam.settings import Settings
-from keras_sam.training.job import Job
+from keras_sam.training.run import TrainingRun
 
 _WARM_UP = 0.06  # of the steps
 _RATE_TIMES_WIDTH = 0.0384  # 1e-4 for MiniLM, 5e-5 for BERT base
@@ -50,13 +50,15 @@ def in_quickest_precision(settings: Settings) -> Settings:
     return settings
 
 
-def fine_tuning_optimizer(job: Job, model: keras.Model, steps: int) -> keras.Optimizer | None:
+def fine_tuning_optimizer(
+    run: TrainingRun, model: keras.Model, steps: int
+) -> keras.Optimizer | None:
     """`None` unless `model` has a backbone to train. `steps` are those of one epoch."""
     tuned = [each for each in model.layers if isinstance(each, PretrainedEncoder)]
     if not tuned or tuned[0].frozen:
         return None
-    _warn_of_long_batches(job)
-    settings, schedules = job.settings, keras.optimizers.schedules
+    _warn_of_long_batches(run)
+    settings, schedules = run.settings, keras.optimizers.schedules
     rate, total = settings.learning_rate, steps * (settings.epochs or 1)
     if settings.epochs:
         decay = schedules.PolynomialDecay(rate, total, end_learning_rate=0.0)
@@ -71,8 +73,8 @@ def fine_tuning_optimizer(job: Job, model: keras.Model, steps: int) -> keras.Opt
     )
 
 
-def _warn_of_long_batches(job: Job) -> None:
-    longest = np.sort(job.documents.token_counts[job.train])[-job.settings.batch_size :].sum()
+def _warn_of_long_batches(run: TrainingRun) -> None:
+    longest = np.sort(run.documents.token_counts[run.train])[-run.settings.batch_size :].sum()
     if longest > _MANY_TOKENS:
         warn(
             f"A batch may hold {longest:,} tokens, which takes a lot of memory in fine-tuning. If "

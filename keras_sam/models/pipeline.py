@@ -1,0 +1,91 @@
+"""One training from start to finish."""
+
+import tempfile
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from keras_sam import catalog
+from keras_sam.members.numeric_paper.selection import select_attributes
+from keras_sam.members.own import fit_own
+from keras_sam.models.zoo import members_of
+from keras_sam.runtime.predictor import Predictor
+from keras_sam.settings import checked
+from keras_sam.tables import Examples
+from keras_sam.tasks import Task
+from keras_sam.training.assembly import prepare
+from keras_sam.training.keras_hub.frozen import forget_states
+from keras_sam.training.member import Scores
+from keras_sam.training.options import TrainingOptions, source_name
+from keras_sam.training.run import TrainingRun
+from keras_sam.training.stack import TrainedModel, stack
+
+
+class Training(NamedTuple):
+    predictor: Predictor
+    held_out: np.ndarray  # rows of the examples, sorted
+    outputs: np.ndarray  # for those rows, each from a model that did not learn from it
+
+
+def train(examples: Examples, options: TrainingOptions) -> Predictor:
+    return train_with_scores(examples, options).predictor
+
+
+def train_with_scores(examples: Examples, options: TrainingOptions) -> Training:
+    """Learn from the training rows and choose on the validation rows. Test rows are never read."""
+    started, model = time.perf_counter(), options.model
+    members = members_of(model)
+    with tempfile.TemporaryDirectory(prefix="keras-sam-") as scratch:
+        run, used, fingerprints = prepare(
+            examples, options, members, options.cache_dir or Path(scratch)
+        )
+        run, selection = select_attributes(run, members)
+        if callable(model):
+            trained = fit_own(run, model)
+        else:
+            trained = stack(run, [each for each in members if each.applies(run.spec)], model)
+        forget_states(trained.model)
+
+    predictor = Predictor(run.spec.preprocessor, trained.model, trained.task)
+    predictor.label_column, predictor.fingerprints = examples.label_column, fingerprints
+    predictor.record = {
+        "model": catalog.name_of(model),
+        "settings": asdict(trained.settings),
+        "chosen_settings": checked(options.settings),
+        "vectors": source_name(options.vectors),
+        "encoder": source_name(options.encoder),
+        "teacher": source_name(options.teacher),
+        "history": trained.history,
+        "choices": selection | trained.choices,
+        "members": trained.members,
+        "validation": _validation(run, trained),
+        "seconds": time.perf_counter() - started,
+    }
+    rows, logits = trained.scores
+    return Training(predictor, used[rows], trained.task.activate(logits))
+
+
+def _validation(run: TrainingRun, trained: TrainedModel) -> dict[str, Any]:
+    """The headline score on held-out rows, beside the baseline's if there is one."""
+    rows = trained.scores.rows
+    if len(never_learnt := np.setdiff1d(rows, run.learnable)):
+        rows = never_learnt
+    if not len(rows):
+        return {}
+
+    def figure(task: Task, scores: Scores) -> float:
+        task = task.settled(run.targets[scores.rows], task.activate(scores.logits))
+        return task.score(run.targets[rows], task.decide(task.activate(scores.at(rows))).decisions)
+
+    result = {
+        "metric": run.task.metric,
+        "rows": len(rows),
+        "cross_validated": not len(never_learnt),
+        "score": figure(trained.task, trained.scores),
+    }
+    if trained.baseline:
+        result["ngram"] = figure(run.task, trained.baseline)
+    return result

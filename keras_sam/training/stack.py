@@ -1,0 +1,120 @@
+"""Fitting a model's members, weighing them on held-out rows, and joining them into one model."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from functools import reduce
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_sam.layers.parts.blend import Blend, Resize
+from keras_sam.progress import note
+from keras_sam.settings import Settings
+from keras_sam.tasks import Task
+from keras_sam.tasks.calibration import fit_blend
+from keras_sam.training.member import Branch, FittedMember, Member, Scores
+from keras_sam.training.run import History, TrainingRun
+from keras_sam.training.spec import EMBEDDING, OUTPUT, Inputs, as_embedding
+
+_PULL_TO_START = 10.0
+_LEAST_SHARE = 0.02  # of the members' weights, for one to be worth its time in every prediction
+
+
+@dataclass
+class TrainedModel:
+    model: keras.Model
+    task: Task  # with its rule of decision
+    scores: Scores  # the model's own logits for held-out rows
+    settings: Settings
+    history: History = field(default_factory=dict)
+    choices: dict[str, Any] = field(default_factory=dict)
+    members: list[dict[str, Any]] = field(default_factory=list)  # JSON: what became of each
+    baseline: Scores | None = None
+
+
+def stack(run: TrainingRun, members: Sequence[Member], name: str) -> TrainedModel:
+    """Fit the members in turn, and keep those that earn a weight."""
+    fitted: list[FittedMember] = []
+    skipped = []
+    for member in members:
+        if len(members) > 1 and (reason := member.reason_to_skip(run, fitted)):
+            note(f"Skipping {member.name}: {reason}.")
+            skipped.append({"name": member.name, "skipped": reason})
+        else:
+            fitted.append(member.fit(run, fitted))
+
+    kept, (scale, bias, scores) = fitted, weigh(run, fitted)
+    while len(kept) > 1 and (weights := scale.mean(axis=1)).min() <= _LEAST_SHARE * weights.sum():
+        lightest = min(zip(weights, kept, strict=True), key=lambda pair: pair[0])[1]
+        kept = [each for each in kept if each is not lightest]
+        scale, bias, scores = weigh(run, kept)
+
+    width = max(member.embedding_width(run.spec) for member in members)
+    model = join(run.task, run.inputs, [each.branch for each in kept], name, width, (scale, bias))
+    alone = len(members) == 1
+    task = members[0].decision_rule(run, bias) if alone else run.task
+    trained = TrainedModel(
+        model,
+        task.settled(run.targets[scores.rows], task.activate(scores.logits)),
+        scores,
+        fitted[0].settings if alone else run.settings,
+    )
+    weight_of = dict(zip(map(id, kept), scale.mean(axis=1).tolist(), strict=True))
+    for each in fitted:
+        trained.history = each.history or trained.history
+        trained.baseline = each.baseline or trained.baseline
+        trained.choices |= each.choices
+        trained.members.append(_account(each, weight_of.get(id(each), 0.0), run.settings))
+    trained.members += skipped
+    return trained
+
+
+def weigh(
+    run: TrainingRun, fitted: Sequence[FittedMember]
+) -> tuple[np.ndarray, np.ndarray, Scores]:
+    """A scale for each member and a bias, from the rows that all of them have held out."""
+    rows = reduce(np.intersect1d, (each.scores.rows for each in fitted))
+    logits, held_out = [each.scores.at(rows) for each in fitted], run.held_out(rows)
+    if len(fitted) == 1:
+        scale, bias, _ = fit_blend(logits, held_out)
+    else:
+        start = [each.member.starting_weight for each in fitted]
+        scale, bias, _ = fit_blend(logits, held_out, start, _PULL_TO_START)
+    if not run.settings.calibrate:  # Only the members' shares are taken from the rows.
+        shares = scale.mean(axis=1, keepdims=True) + 1e-9
+        scale, bias = np.broadcast_to(shares / shares.sum(), scale.shape), np.zeros_like(bias)
+    return scale, bias, Scores(rows, np.einsum("bnk,bk->nk", logits, scale) + bias)
+
+
+def join(
+    task: Task,
+    inputs: Inputs,
+    branches: Sequence[Branch],
+    name: str,
+    width: int = 0,
+    weights: Sequence[np.ndarray] = (),
+) -> keras.Model:
+    """One functional model, whose embedding has `width` whichever branches it was left with."""
+    blend = Blend(task.activation, dtype="float32", name=OUTPUT)
+    logits = [branch.logits for branch in branches]
+    embeddings = [branch.embedding for branch in branches if branch.embedding is not None]
+    if embeddings:
+        embedding = max(embeddings, key=lambda each: each.shape[-1])
+    else:
+        embedding = as_embedding(logits, "joined_logits")
+    if embeddings and width in (0, embedding.shape[-1]):
+        probabilities = blend(logits)
+        model = keras.Model(inputs, probabilities, name=name)
+        next(each for each in model.layers if each.output is embedding).name = EMBEDDING
+    else:
+        resize = Resize(width or embedding.shape[-1], dtype="float32", name=EMBEDDING)
+        model = keras.Model(inputs, blend(logits, beside=resize(embedding)), name=name)
+    if weights:
+        blend.set_weights(list(weights))
+    return model
+
+
+def _account(fitted: FittedMember, weight: float, shared: Settings) -> dict[str, Any]:
+    own = {k: v for k, v in asdict(fitted.settings).items() if v != getattr(shared, k)}
+    return {"name": fitted.member.name, "weight": weight, "settings": own}
