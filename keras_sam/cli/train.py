@@ -43,10 +43,11 @@ def train(out: Path, model: str, overwrite: bool, **flags: Any) -> None:
         from keras_sam.runtime.folder import write_folder
         from keras_sam.training.checkpoints import Checkpoints
         from keras_sam.training.distribution import make_strategy
+        from keras_sam.training.options import TrainingOptions
 
         place = out.resolve()
         checkpoints = Checkpoints(place.with_name(f"{place.name}.checkpoints{worker}"))
-        recipe = pipeline.TrainingOptions(
+        asked = TrainingOptions(
             model,
             chosen,
             flags["vectors"],
@@ -58,7 +59,7 @@ def train(out: Path, model: str, overwrite: bool, **flags: Any) -> None:
             encoder=flags["encoder"],
             teacher=flags["teacher"],
         )
-        predictor = pipeline.train(examples, recipe)
+        predictor = pipeline.train(examples, asked)
         if draft:
             write_folder(predictor, draft)
     checkpoints.remove()

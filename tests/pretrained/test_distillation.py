@@ -9,10 +9,11 @@ import pytest
 
 import keras_sam
 from keras_sam import KerasSamError
-from keras_sam.models.pipeline import prepare
+from keras_sam.members.ngrams import PlainNgrams
 from keras_sam.runtime import manifest
 from keras_sam.tables import as_table, examples_from
 from keras_sam.training import distillation
+from keras_sam.training.assembly import prepare
 from keras_sam.training.options import TrainingOptions
 from tests.samples import NUMERIC, SMALL, tickets
 
@@ -39,12 +40,11 @@ def teacher(tmp_path_factory):
     return saved(tmp_path_factory.mktemp("things"), things(KNOWN | NEW, 20), "kind")
 
 
-def job_for(teacher, frame, label, cache, unlabeled=None, numeric=(), **settings):
+def run_for(teacher, frame, label, cache, unlabeled=None, numeric=(), **settings):
     examples = examples_from(frame, frame[label], text="text", numeric=numeric)
     extra = None if unlabeled is None else as_table(unlabeled)
-    return prepare(
-        examples, TrainingOptions("ngram", settings, "none", extra, teacher=teacher), cache
-    )[0]
+    options = TrainingOptions("ngram", settings, "none", extra, teacher=teacher)
+    return prepare(examples, options, [PlainNgrams()], cache)[0]
 
 
 @pytest.mark.parametrize(
@@ -75,40 +75,40 @@ def test_an_exact_solver_follows_the_teacher_but_is_validated_on_the_labels(teac
 def test_targets_mix_the_label_with_the_teacher(teacher, tmp_path):
     frame, new = things(KNOWN, 10), things(NEW, 2)
     frame["kind"] = frame["kind"].to_numpy()[::-1]
-    job = job_for(teacher, frame, "kind", tmp_path, new, teacher_weight=0.25)
+    run = run_for(teacher, frame, "kind", tmp_path, new, teacher_weight=0.25)
     answers = keras_sam.load(teacher).predict_proba(pd.concat([frame, new]))
     truth = pd.get_dummies(frame["kind"]).to_numpy(float)
     expected = np.vstack([0.75 * truth + 0.25 * answers[:20], answers[20:]])
-    assert sorted([*job.train, *job.valid]) == list(range(28)) and job.valid.max() < 20
-    np.testing.assert_allclose(job.goals(job.train), expected[job.train], atol=1e-6)
-    assert np.array_equal(job.held_out(job.valid).truth, truth[job.valid])
+    assert sorted([*run.train, *run.valid]) == list(range(28)) and run.valid.max() < 20
+    np.testing.assert_allclose(run.taught(run.train), expected[run.train], atol=1e-6)
+    assert np.array_equal(run.held_out(run.valid).truth, truth[run.valid])
 
 
 def test_validation_text_among_the_unlabeled_rows_is_not_taught(teacher, tmp_path):
     frame = things(KNOWN, 10)
-    job = job_for(teacher, frame, "kind", tmp_path, frame)
-    assert set(range(40)) - set(job.train) == {*job.valid, *(job.valid + 20)}
+    run = run_for(teacher, frame, "kind", tmp_path, frame)
+    assert set(range(40)) - set(run.train) == {*run.valid, *(run.valid + 20)}
 
 
 def test_a_multi_label_teacher_reads_the_numbers_that_unlabeled_rows_have(tmp_path):
     frame, new = tickets(), tickets(12, seed=1)
     new["text"] += " Bye."
     teacher = saved(tmp_path, frame, "tags", numeric=NUMERIC)
-    job = job_for(teacher, frame, "tags", tmp_path, new.drop(columns=NUMERIC[2]), NUMERIC)
+    run = run_for(teacher, frame, "tags", tmp_path, new.drop(columns=NUMERIC[2]), NUMERIC)
     expected = keras_sam.load(teacher).predict_proba(new.assign(**{NUMERIC[2]: np.nan}))
-    np.testing.assert_allclose(job.goals(np.arange(240, 252)), expected, atol=1e-6)
-    assert np.array_equal(job.truth(np.arange(240, 252)), expected >= 0.5)
+    np.testing.assert_allclose(run.taught(np.arange(240, 252)), expected, atol=1e-6)
+    assert np.array_equal(run.truth(np.arange(240, 252)), expected >= 0.5)
     with pytest.raises(KerasSamError, match=r"reads order_value, .* --numeric"):
-        job_for(teacher, frame, "tags", tmp_path)
+        run_for(teacher, frame, "tags", tmp_path)
 
 
 def test_the_teacher_is_asked_once(teacher, tmp_path, monkeypatch):
     frame = things(KNOWN, 10)
-    first = job_for(teacher, frame, "kind", tmp_path)
+    first = run_for(teacher, frame, "kind", tmp_path)
     monkeypatch.setattr(distillation, "read_folder", lambda _: pytest.fail("asked again"))
-    assert np.array_equal(job_for(teacher, frame, "kind", tmp_path).lessons, first.lessons)
+    assert np.array_equal(run_for(teacher, frame, "kind", tmp_path).soft_truth, first.soft_truth)
     with pytest.raises(pytest.fail.Exception):
-        job_for(teacher, things(NEW, 10), "kind", tmp_path)
+        run_for(teacher, things(NEW, 10), "kind", tmp_path)
 
 
 def test_the_student_does_not_need_its_teacher(teacher, tmp_path):

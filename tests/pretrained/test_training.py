@@ -16,12 +16,12 @@ from scipy import special
 import keras_sam
 from keras_sam.cli.train import train
 from keras_sam.layers.parts.keras_hub_encoder import PretrainedEncoder
+from keras_sam.models import pipeline
 from keras_sam.tables import examples_from
-from keras_sam.training import fine_tuning, pipeline
 from keras_sam.training.checkpoints import Checkpoints
+from keras_sam.training.keras_hub import fine_tuning
 from keras_sam.training.keras_hub.frozen import StateCache
 from keras_sam.training.keras_hub.preset import load_pretrained
-from keras_sam.training.run import branch_of
 from tests.pretrained.tiny import pieces
 from tests.samples import NUMERIC, tickets
 

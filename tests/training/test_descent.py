@@ -5,9 +5,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from keras_sam import DocumentClassifier, KerasSamError
 from keras_sam.layers.graph.forms import Form, traced_as
+from keras_sam.members.ngrams import table
 from keras_sam.models.pipeline import train
 from keras_sam.tables import TEST, TRAIN, VALID, examples_from
-from keras_sam.training import ngram
 from keras_sam.training.checkpoints import Checkpoints
 from keras_sam.training.datasets import shuffled_batches
 from keras_sam.training.options import TrainingOptions
@@ -98,8 +98,12 @@ def test_the_gpu_form_in_mixed_precision_gives_a_float32_model_for_the_cpu():
 
 @pytest.mark.parametrize("model", [pytest.param("ngram", marks=pytest.mark.full), "auto"])
 def test_ngrams_too_large_for_the_exact_solver_are_streamed(model, monkeypatch):
-    monkeypatch.setattr(ngram, "_MOST_ENTRIES", 0)
+    monkeypatch.setattr(table, "_MOST_ENTRIES", 0)
     predictor = train(EXAMPLES, TrainingOptions(model, SMALL | {"epochs": 8}))
+    ran = predictor.record["settings"] | predictor.record["members"][0]["settings"]
+    # In auto the user's rate is TextSAM's, and the n-grams keep their own.
+    assert ran["learning_rate"] == {"ngram": SMALL["learning_rate"], "auto": 0.03}[model]
+    assert ran["rate_decay"] == 0.5
     assert "c" not in predictor.record["choices"]
     assert (probabilities(predictor).argmax(axis=1) == EXAMPLES.targets).mean() > 0.85
 
@@ -125,3 +129,17 @@ def test_batches_mix_a_file_that_is_sorted_by_label():
     batches = shuffled_batches(rows, random.integers(1, 30, len(rows)), 64, random)
     assert sorted(np.concatenate(batches)) == rows.tolist()
     assert all(0.25 < np.mean(batch < 3200) < 0.75 for batch in batches)
+
+
+def test_float16_training_keeps_gradients_too_small_for_float16():
+    """Adam's first step is as large as its rate, but only for a gradient that is not zero."""
+
+    def faint(preprocessor, classes, _):
+        inputs = preprocessor.make_inputs()
+        hidden = keras.layers.Dense(classes, kernel_initializer="zeros", name="deep")
+        x = keras.layers.Rescaling(1e-4)(keras.layers.Rescaling(1e-3)(hidden(inputs["numeric"])))
+        return keras.Model(inputs, keras.layers.Softmax(dtype="float32")(x))
+
+    settings = {"precision": "mixed_float16", "epochs": 1, "validation_fraction": 0}
+    predictor = train(EXAMPLES, TrainingOptions(faint, settings))
+    assert np.abs(predictor.model.get_layer("deep").kernel.numpy()).max() > 1e-6
