@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from keras_sam.tasks.thresholds import choose_thresholds
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
@@ -22,14 +21,8 @@ from sklearn.multiclass import OneVsRestClassifier
 from benchmarks.tasks import VECTORS, Task, load_task
 from keras_sam import DocumentClassifier
 from keras_sam.features.vectors import load_vectors
-from keras_sam.runtime.keras_network import Runner
-from keras_sam.tables import encode_labels, read_features
-from keras_sam.tasks.calibration import HeldOut, fit_blend
-from keras_sam.tasks.scores import headline_score, indicators, score
-from keras_sam.training.run import branch_of
 
 Parts = dict[str, pd.DataFrame]
-BRANCH_SETS = {"ngrams": [0], "textsam": [1], "ngrams+textsam": [0, 1]}
 
 
 def parts_of(task: Task, rows: int, seed: int) -> Parts:
@@ -46,38 +39,10 @@ def run_auto(task: Task, parts: Parts, **options: Any) -> dict[str, Any]:
     classifier = DocumentClassifier(text=task.text, numeric=task.numeric, verbose=False, **options)
     started = time.perf_counter()
     classifier.fit(train, train["label"], validation_data=(valid, valid["label"]))
-    seconds, predictor = time.perf_counter() - started, classifier._predictor
-    documents = [
-        predictor.preprocessor.encode(read_features(rows, predictor.preprocessor.schema))
-        for rows in (valid, test)
-    ]
-    valid_targets, targets = (
-        encode_labels(rows["label"], predictor.task) for rows in (valid, test)
-    )
-    scores = score(
-        targets,
-        predictor.predictions(Runner(predictor.model, predictor.preprocessor)(documents[1])),
-        predictor.task.names,
-    )
+    seconds, record = time.perf_counter() - started, classifier._predictor.record
+    scores = classifier.evaluate(test, test["label"])
     result = {key: scores[key] for key in ("accuracy", "macro_f1", "micro_f1", "calibration_error")}
-    result |= {"seconds": seconds, "validation": predictor.record["validation"]}
-    result["choices"] = predictor.record["choices"]
-
-    runners = [Runner(branch_of(predictor.model, i), predictor.preprocessor) for i in (0, 1)]
-    on_valid, on_test = (np.stack([run(each) for run in runners]) for each in documents)
-    truth = indicators(valid_targets, len(predictor.task.names))
-    held_out = HeldOut(truth.astype(float), np.ones(len(truth)), task.multi_label)
-    for name, branches in BRANCH_SETS.items():
-        scale, bias, _ = fit_blend(list(on_valid[branches]), held_out)
-        p_valid, p_test = (
-            held_out.probabilities(np.einsum("bnk,bk->nk", logits[branches], scale) + bias)
-            for logits in (on_valid, on_test)
-        )
-        chosen = (
-            p_test >= choose_thresholds(truth, p_valid) if task.multi_label else p_test.argmax(1)
-        )
-        result[name] = headline_score(targets, chosen)
-    return result
+    return result | {"seconds": seconds} | {k: record[k] for k in ("validation", "members")}
 
 
 def run_tf_idf(task: Task, parts: Parts) -> dict[str, float]:
@@ -96,7 +61,7 @@ def run_tf_idf(task: Task, parts: Parts) -> dict[str, float]:
     x |= {name: words.transform(texts[name]) for name in ("valid", "test")}
 
     def figures(c: float) -> list[dict[str, float]]:
-        solver = LogisticRegression(C=c, solver="liblinear", dual=True, tol=0.01)
+        solver = LogisticRegression(C=c, solver="newton-cg", tol=1e-5)
         model = OneVsRestClassifier(solver).fit(x["train"], y["train"])
         p = {name: model.predict_proba(x[name]) for name in ("valid", "test")}
         if not task.multi_label:

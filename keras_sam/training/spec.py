@@ -20,9 +20,6 @@ from keras_sam.settings import Settings
 from keras_sam.tasks import Task
 from keras_sam.training.keras_hub.preset import Pretrained
 
-EMBEDDING = "document_embedding"  # the layer that `transform` and `embed` read
-OUTPUT = "probabilities"
-
 Inputs = dict[str, Tensor]
 
 

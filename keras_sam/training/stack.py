@@ -10,12 +10,13 @@ import numpy as np
 
 from keras_sam.layers.parts.blend import Blend, Resize
 from keras_sam.progress import note
+from keras_sam.runtime.names import EMBEDDING_LAYER, PROBABILITIES
 from keras_sam.settings import Settings
 from keras_sam.tasks import Task
 from keras_sam.tasks.calibration import fit_blend
 from keras_sam.training.member import Branch, FittedMember, Member, Scores
 from keras_sam.training.run import History, TrainingRun
-from keras_sam.training.spec import EMBEDDING, OUTPUT, Inputs, as_embedding
+from keras_sam.training.spec import Inputs, as_embedding
 
 _PULL_TO_START = 10.0
 _LEAST_SHARE = 0.02  # of the members' weights, for one to be worth its time in every prediction
@@ -96,7 +97,7 @@ def join(
     weights: Sequence[np.ndarray] = (),
 ) -> keras.Model:
     """One functional model, whose embedding has `width` whichever branches it was left with."""
-    blend = Blend(task.activation, dtype="float32", name=OUTPUT)
+    blend = Blend(task.activation, dtype="float32", name=PROBABILITIES)
     logits = [branch.logits for branch in branches]
     embeddings = [branch.embedding for branch in branches if branch.embedding is not None]
     if embeddings:
@@ -106,9 +107,9 @@ def join(
     if embeddings and width in (0, embedding.shape[-1]):
         probabilities = blend(logits)
         model = keras.Model(inputs, probabilities, name=name)
-        next(each for each in model.layers if each.output is embedding).name = EMBEDDING
+        next(each for each in model.layers if each.output is embedding).name = EMBEDDING_LAYER
     else:
-        resize = Resize(width or embedding.shape[-1], dtype="float32", name=EMBEDDING)
+        resize = Resize(width or embedding.shape[-1], dtype="float32", name=EMBEDDING_LAYER)
         model = keras.Model(inputs, blend(logits, beside=resize(embedding)), name=name)
     if weights:
         blend.set_weights(list(weights))

@@ -149,7 +149,8 @@ def test_frozen_auto_trains_from_the_cache_and_predicts_without_it(preset, tmp_p
     assert all(map(np.array_equal, backbone_weights(loaded), load_pretrained(preset).weights))
     assert loaded.score(valid, valid["team"]) > 0.85
     # The branch that learnt from cached states gives the same loss on computed ones.
-    branch = branch_of(loaded.model_, 1)(loaded.preprocessor_(valid))
+    branch = keras.Model(loaded.model_.input, loaded.model_.get_layer("logits").output)
+    branch = branch(loaded.preprocessor_(valid))
     truth = np.searchsorted(loaded.classes_, valid["team"])
     loss = -special.log_softmax(branch, axis=1)[np.arange(60), truth].mean()
     assert abs(np.array(loaded.history_["val_loss"]) - loss).min() < 2e-3

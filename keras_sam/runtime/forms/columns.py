@@ -11,7 +11,15 @@ from keras_sam.runtime.forms.registry import Forward, form
 def _blend(layer: SavedLayer) -> Forward:
     scale, bias = layer.weights
     activate = activation(layer.config["activation"])
-    return lambda branches: activate((np.stack(branches, axis=1) * scale).sum(axis=1) + bias)
+    return lambda branches, beside=None: activate(
+        (np.stack(branches, axis=1) * scale).sum(axis=1) + bias
+    )
+
+
+@form("keras_sam>Resize")
+def _resize(layer: SavedLayer) -> Forward:
+    width = layer.config["width"]
+    return lambda x: np.pad(x[:, :width], [(0, 0), (0, max(width - x.shape[1], 0))])
 
 
 @form("keras_sam>NumericProjection")
