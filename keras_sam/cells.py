@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 SEQUENCES = (list, tuple, set, frozenset, np.ndarray)
+_PLAIN = (str, bytes, int, float, np.generic, list, dict, pd.Series, pd.DataFrame)
 SURROGATE = re.compile("[\ud800-\udfff]")
 WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 
@@ -44,11 +45,34 @@ def text_of(value: Any) -> str:
         return ""
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    if isinstance(value, (*SEQUENCES, dict)):
+    if isinstance(value, (*SEQUENCES, dict)) and getattr(value, "ndim", 1):
         return text_of(json.dumps(value, ensure_ascii=False, default=json_form))
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
-    return str(value)
+    return str(value) if (inner := plain(value)) is value else text_of(inner)
+
+
+def plain(value: Any) -> Any:
+    """What a tensor, an Arrow scalar or an array with no axes holds. Anything else is as it was."""
+    if isinstance(value, _PLAIN) or value is None:
+        return value
+    if value is np.ma.masked:
+        return None
+    if hasattr(value, "as_py"):
+        return value.as_py()
+    if hasattr(value, "numpy"):
+        value = (value.detach().cpu() if hasattr(value, "detach") else value).numpy()
+    elif hasattr(value, "__array__"):
+        value = np.asarray(value)
+    return value[()] if isinstance(value, np.ndarray) and not value.ndim else value
+
+
+def has_text(value: Any) -> bool:
+    """Whether `text_of` gives the value itself, and not a printout of some object."""
+    if isinstance(value := plain(value), pd.Series | pd.DataFrame):
+        return False
+    is_known = value is None or is_missing(value) or isinstance(value, (*_PLAIN, *SEQUENCES))
+    return is_known or type(value).__str__ is not object.__str__
 
 
 def _without_surrogates(text: str) -> str:

@@ -1,6 +1,7 @@
 """The flags that several commands share, and the objects that they stand for."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,11 +42,15 @@ reading = _together(
 
 roles = _together(
     _columns("--text", "The text columns, separated by commas.", required=True),
-    click.option("--label", metavar="COL", required=True, help="The column to predict."),
+    _columns("--label", "The column to predict, or a 0/1 column for each label.", required=True),
     _columns("--numeric", 'The numeric columns, or "auto" for all that have no other role.'),
-    _columns("--categorical", "The categorical columns."),
-    _columns("--ignore", "Columns that --numeric auto must leave out."),
-    click.option("--multi-label", metavar="SEPARATOR", help="A label cell holds several labels."),
+    _columns("--categorical", 'The categorical columns, or "auto" for all with no other role.'),
+    _columns("--ignore", 'Columns that "auto" must leave out.'),
+    click.option(
+        "--multi-label",
+        metavar="SEPARATOR",
+        help='A label cell holds several labels. With "none", lists hold one label, or none yet.',
+    ),
     click.option("--split", metavar="COL", help="A column of train, valid and test."),
     click.option("--group", metavar="COL", help="Keep each group on one side of every split."),
     click.option("--time", metavar="COL", help="Hold out the newest rows."),
@@ -97,6 +102,4 @@ def unlabeled(flags: Flags) -> "Table | None":
 def examples(flags: Flags) -> "Examples":
     from keras_sam.tables import Roles, load_examples
 
-    names = ("text", "label", "categorical", "ignore", "multi_label", "split", "group", "time")
-    numeric = "auto" if flags["numeric"] == ("auto",) else flags["numeric"]
-    return load_examples(table(flags), Roles(numeric=numeric, **{n: flags[n] for n in names}))
+    return load_examples(table(flags), Roles(**{f.name: flags[f.name] for f in fields(Roles)}))

@@ -1,22 +1,26 @@
 """From files and in-memory data to checked columns, labels and splits, and back to files."""
 
-from keras_sam.tables.examples import TEST, TRAIN, UNUSED, VALID, Examples
+from keras_sam.tables.examples.examples import TEST, TRAIN, UNUSED, VALID, Examples
+from keras_sam.tables.examples.from_files import load_evaluation, load_examples
+from keras_sam.tables.examples.from_python import evaluation_from, examples_from
+from keras_sam.tables.examples.keys import parts_of, read_times
+from keras_sam.tables.examples.roles import Roles
+from keras_sam.tables.examples.splits import fold_ids, fold_parts, hold_out, holdout_parts
+from keras_sam.tables.examples.summary import describe
 from keras_sam.tables.features import (
     Columns,
     Schema,
     feature_chunks,
+    features_beside,
     read_features,
     text_fingerprints,
 )
-from keras_sam.tables.loading import evaluation_from, examples_from, load_evaluation, load_examples
+from keras_sam.tables.in_memory import as_table
+from keras_sam.tables.labels import encode_labels
 from keras_sam.tables.predictions import prediction_frame
 from keras_sam.tables.readers import open_table
-from keras_sam.tables.roles import Roles
 from keras_sam.tables.source import ReadOptions
-from keras_sam.tables.splits import fold_ids, fold_parts, hold_out, holdout_parts
-from keras_sam.tables.summary import describe
-from keras_sam.tables.table import Table, as_table
-from keras_sam.tables.targets import encode_labels
+from keras_sam.tables.table import Table
 from keras_sam.tables.writing import write_table
 
 __all__ = [
@@ -36,6 +40,7 @@ __all__ = [
     "evaluation_from",
     "examples_from",
     "feature_chunks",
+    "features_beside",
     "fold_ids",
     "fold_parts",
     "hold_out",
@@ -43,8 +48,10 @@ __all__ = [
     "load_evaluation",
     "load_examples",
     "open_table",
+    "parts_of",
     "prediction_frame",
     "read_features",
+    "read_times",
     "text_fingerprints",
     "write_table",
 ]

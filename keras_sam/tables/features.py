@@ -1,16 +1,19 @@
 """The columns that a model reads, in the one form that it takes them."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from keras_sam.cells import category_of, text_of
+from keras_sam.cells import category_of, has_text, text_of
+from keras_sam.errors import KerasSamError
 from keras_sam.tables import limits
-from keras_sam.tables.numbers import NumberColumn
-from keras_sam.tables.table import Chunk, Table, as_table
+from keras_sam.tables.in_memory import as_table
+from keras_sam.tables.numbers import NumberColumns
+from keras_sam.tables.table import Chunk, Table
 
 # Object arrays of str for text and categories ("" is missing); float32 for numbers (NaN is).
 Columns = dict[str, np.ndarray]
@@ -36,21 +39,37 @@ def feature_chunks(
     table: Table, schema: Schema, positions: np.ndarray | None = None
 ) -> Iterator[Columns]:
     """The schema's columns for every row, or for the sorted `positions`, chunk by chunk."""
-    numbers = {name: NumberColumn(table, name) for name in schema.numeric}
-
-    def convert(chunk: Chunk) -> Columns:
-        columns = {name: _texts(chunk, name) for name in schema.text}
-        for name, column in numbers.items():
-            columns[name] = column.read(chunk).clip(-limits.NUMBER, limits.NUMBER).astype("float32")
-        for name in schema.categorical:
-            columns[name] = np.array([category_of(v) for v in chunk.values(name)], dtype=object)
-        return columns
-
-    return map(convert, table.located_chunks(schema.columns, positions))
+    return (columns for columns, _ in features_beside(table, schema, (), positions))
 
 
-def _texts(chunk: Chunk, name: str) -> np.ndarray:
-    return np.array([text_of(value) for value in chunk.values(name)], dtype=object)
+def features_beside(
+    table: Table, schema: Schema, kept: Sequence[str], positions: np.ndarray | None = None
+) -> Iterator[tuple[Columns, pd.DataFrame | None]]:
+    """In one pass, each chunk's features and its `kept` columns as they were given."""
+    if schema.text:
+        table = table.with_text(schema.text)
+    numbers = NumberColumns(table, schema.numeric)
+
+    def convert(chunk: Chunk) -> tuple[Columns, pd.DataFrame | None]:
+        columns = {name: _texts(chunk, name, text_of) for name in schema.text}
+        if schema.numeric:
+            values = numbers.read(chunk).clip(-limits.NUMBER, limits.NUMBER)
+            columns |= zip(schema.numeric, values.T.astype(np.float32, order="C"), strict=True)
+        columns |= {name: _texts(chunk, name, category_of) for name in schema.categorical}
+        return columns, chunk.frame[list(kept)] if kept else None
+
+    return map(convert, table.located_chunks([*schema.columns, *kept], positions))
+
+
+def _texts(chunk: Chunk, name: str, spell: Callable[[Any], str]) -> np.ndarray:
+    values = chunk.values(name)
+    for position, value in enumerate(values):
+        if type(value) is not str and not has_text(value):
+            raise KerasSamError(
+                f"{chunk.cell(name, position)}, a {type(value).__name__}, which is not text. "
+                "Convert the column to strings."
+            )
+    return np.array(list(map(spell, values)), dtype=object)
 
 
 def read_features(X: Any, schema: Schema) -> Columns:
@@ -58,6 +77,8 @@ def read_features(X: Any, schema: Schema) -> Columns:
     table = as_table(X)
     no_rows = next(table.chunks([]), None) is None
     chunks = [] if no_rows else list(feature_chunks(table, schema))
+    if len(chunks) == 1:
+        return chunks[0]
     return {
         name: np.concatenate(
             [np.empty(0, np.float32 if name in schema.numeric else object)]

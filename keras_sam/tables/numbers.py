@@ -3,11 +3,13 @@
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from keras_sam.cells import text_of
@@ -42,6 +44,10 @@ _CONVENTIONS = {
     for mark, group in ((".", ","), (",", r"\."))
 }
 _LONGEST = 400
+_FEW_CELLS = 8
+_WHOLE = re.compile(r"-?[0-9]{1,15}")
+# Three places are left out, since there the point may group thousands.
+_POINTED = re.compile(r"-?[0-9]{1,15}\.(?:[0-9]{1,2}|[0-9]{4,20})")
 
 
 def readings(value: Any) -> dict[str, float]:
@@ -52,6 +58,10 @@ def readings(value: Any) -> dict[str, float]:
         except OverflowError:
             return dict.fromkeys(_CONVENTIONS, math.nan)
     text = text_of(value).strip()
+    if _POINTED.fullmatch(text):
+        return {".": float(text)}
+    if _WHOLE.fullmatch(text):
+        return dict.fromkeys(_CONVENTIONS, float(text))
     if len(text) > _LONGEST:
         return {}
     text = unicodedata.normalize("NFKC", text).translate(_MARKS).lower()
@@ -89,23 +99,18 @@ class NumberColumn:
         if column.dtype.kind in "biuf":
             numbers = column.astype("Float64").to_numpy(np.float64, na_value=np.nan)
         else:
-            numbers = self._parse(chunk)
+            numbers = self.parse(chunk.values(self._name), chunk)
         return np.where(np.isfinite(numbers), numbers, np.nan)
 
     def _mark(self, source: Source) -> str | None:
         return self._table.decimal or self._marks.get(source)
 
-    def _parse(self, chunk: Chunk) -> np.ndarray:
-        values = chunk.values(self._name)
-        with suppress(TypeError, ValueError, OverflowError, pa.ArrowException):
-            # Plain numbers, which nearly every chunk holds, need no look at each cell.
-            cells = pa.array([None if value == "" else value for value in values])
-            is_text = pa.types.is_string(cells.type)
-            if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or is_text:
-                numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
-                points = is_text and "." in "".join(filter(None, values))
-                if not points or self._mark(chunk.source) == ".":
-                    return numbers
+    def parse(self, values: list[Any], chunk: Chunk) -> np.ndarray:
+        """`values` are this column's cells in the chunk."""
+        if len(values) >= _FEW_CELLS:
+            plain = _plain_numbers(values, points=self._mark(chunk.source) == ".")
+            if plain is not None:
+                return plain
         known: dict[str, float] = {}
         numbers = np.empty(len(values))
         for position, value in enumerate(values):
@@ -140,7 +145,8 @@ class NumberColumn:
 
     def _look_ahead(self, chunk: Chunk, position: int) -> str:
         """The decimal mark for a cell such as 1,234, from any cell that fits only one."""
-        for other in Table([chunk.source]).located_chunks([self._name]):
+        source = chunk.source
+        for other in [chunk] if source.is_live else Table([source]).located_chunks([self._name]):
             for value in dict.fromkeys(v for v in other.values(self._name) if isinstance(v, str)):
                 if len(found := readings(value)) == 1:
                     return next(iter(found))
@@ -157,6 +163,39 @@ class NumberColumn:
             f'Pass --decimal "." for {point:g} or --decimal "," for {comma:g} (in Python, '
             "convert the column to numbers)."
         )
+
+
+class NumberColumns:
+    """Reads many columns at once, as `(rows, columns)`: pandas costs much for each one."""
+
+    def __init__(self, table: Table, names: Sequence[str]) -> None:
+        self._names = list(names)
+        self._columns = [NumberColumn(table, name) for name in names]
+
+    def read(self, chunk: Chunk) -> np.ndarray:
+        frame = chunk.frame[self._names]
+        typed = np.array([dtype.kind in "biuf" for dtype in frame.dtypes], bool)
+        numbers = np.empty(frame.shape, order="F")
+        if typed.any():
+            numbers[:, typed] = frame.loc[:, typed].to_numpy(np.float64, na_value=np.nan)
+        if not typed.all():
+            cells = frame.loc[:, ~typed].to_numpy(object)
+            columns = np.where(pd.isna(cells), None, cells).T.tolist()  # type: ignore[call-overload]
+            for position, values in zip(np.flatnonzero(~typed), columns, strict=True):
+                numbers[:, position] = self._columns[position].parse(values, chunk)
+        return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def _plain_numbers(values: list[Any], points: bool) -> np.ndarray | None:
+    """Plain numbers, which nearly every chunk holds, need no look at each cell."""
+    with suppress(TypeError, ValueError, OverflowError, pa.ArrowException):
+        cells = pa.array([None if value == "" else value for value in values])
+        is_text = pa.types.is_string(cells.type)
+        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or is_text:
+            numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+            if points or not is_text or "." not in "".join(filter(None, values)):
+                return numbers
+    return None
 
 
 class NotANumberError(KerasSamError):

@@ -1,6 +1,7 @@
 """What every reader offers: named columns, and rows in chunks that know where they came from."""
 
 import codecs
+import itertools
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -55,15 +56,26 @@ class Source(ABC):
 
     # Whether the format itself suggests that a lone "1.234" has a decimal point.
     implies_decimal_point = True
+    # Whether the names came from a row of cells, which might have been data.
+    has_header = False
+    # Whether the reader made a "split" column, from the layout, that has test rows.
+    has_parts = False
+    # Whether rows are still arriving, so that they can be read only once.
+    is_live = False
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.columns: list[str] = []
+        self.repeated: dict[str, int] = {}
         self._warned: set[str] = set()
 
     @abstractmethod
     def read(self, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
         """Frames indexed by row number, whose boundaries do not depend on `columns`."""
+
+    def with_text(self, names: Sequence[str]) -> "Source":
+        """This source for a model with these text columns. Only one without names changes."""
+        return self
 
     def where(self, row: int) -> str:
         return f"{self.name}, row {row}"
@@ -74,14 +86,15 @@ class Source(ABC):
             warn(message)
 
     def set_columns(self, names: Sequence[str]) -> None:
+        """A repeated name gets a number, so that the plain name is refused only if it is used."""
         limits.check_columns(self.name, len(names))
-        for name, count in Counter(names).items():
-            if count > 1:
-                raise KerasSamError(
-                    f"{self.name} has {count} columns named {quoted(name)}. Rename all but one. "
-                    "(The first row must hold the columns' names.)"
-                )
-        self.columns = list(names)
+        self.repeated = {name: count for name, count in Counter(names).items() if count > 1}
+        self.columns, taken = list(names), set(names)
+        for position, name in enumerate(names):
+            if name in self.repeated:
+                numbered = (f"{name} ({number})" for number in itertools.count(1))
+                self.columns[position] = next(each for each in numbered if each not in taken)
+                taken.add(self.columns[position])
 
     def frames(self, rows: Iterable[Row], columns: Sequence[str]) -> Iterator[pd.DataFrame]:
         """Gather rows, which hold the cells of `columns`, into chunks of bounded size."""

@@ -138,7 +138,6 @@ def test_text_is_kept_as_written(content, texts, table):
 REFUSED = {
     "wide.csv": ("text,label\na,x\nb,y\nc, d,z\n", "row 4 has 3 cells but the header has 2"),
     "quote.csv": ('text,label\na,x\nb,y\n"c,z\nd,w\n', "row 4 has a quote that is not closed"),
-    "repeated.csv": ("text,text,label\na,b,c\n", '2 columns named "text"'),
     "either.csv": ("a,b;c\n1,2;3\n", "--delimiter"),
     "mixed.csv": ("text,label\ncafé thé,a\n".encode() + b"caf\xe9,b\n", "line 3 .*--encoding"),
     "empty.csv": ("", "is empty"),

@@ -7,8 +7,17 @@ from typing import Any
 import numpy as np
 
 from keras_sam.errors import KerasSamError, warn
-from keras_sam.tables import TEST, TRAIN, Examples, Table, as_table, fold_parts, holdout_parts
-from keras_sam.tables.keys import parts_of, read_times
+from keras_sam.tables import (
+    TEST,
+    TRAIN,
+    Examples,
+    Table,
+    as_table,
+    fold_parts,
+    holdout_parts,
+    parts_of,
+    read_times,
+)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import pandas as pd
 from keras_sam.cells import counted
 from keras_sam.errors import warn
 from keras_sam.tables import limits
-from keras_sam.tables.keys import PARTS
+from keras_sam.tables.examples.keys import PARTS
 from keras_sam.tables.readers.streams import TextFile, warn_of_windows_encoding
 from keras_sam.tables.source import Row, Source
 

@@ -9,7 +9,7 @@ import heapq
 import numpy as np
 
 from keras_sam.errors import KerasSamError
-from keras_sam.tables.examples import TEST, TRAIN, UNUSED, VALID, Examples
+from keras_sam.tables.examples.examples import TEST, TRAIN, UNUSED, VALID, Examples
 
 
 def hold_out(examples: Examples, fraction: float, seed: int) -> Examples:

@@ -10,6 +10,7 @@ from keras_sam.tables.table import Table
 from keras_sam.tasks import Classification
 
 TRAIN, VALID, TEST = 0, 1, 2
+PART_NAMES = {TRAIN: "train", VALID: "valid", TEST: "test"}
 # Rows that sit out one fold, such as those later than its test rows.
 UNUSED = -1
 
@@ -22,7 +23,7 @@ class Examples:
     positions: np.ndarray
     schema: Schema
     task: Classification
-    label_column: str | None
+    label_column: str | list[str] | None
     targets: np.ndarray
     part: np.ndarray
     groups: np.ndarray | None = None

@@ -10,7 +10,7 @@ import pandas as pd
 
 from keras_sam.cells import category_of, trimmed
 from keras_sam.errors import KerasSamError
-from keras_sam.tables.examples import TEST, TRAIN, VALID
+from keras_sam.tables.examples.examples import TEST, TRAIN, VALID
 from keras_sam.tables.numbers import NumberColumn, readings
 from keras_sam.tables.table import Chunk, Table
 

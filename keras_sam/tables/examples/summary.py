@@ -7,11 +7,11 @@ import pandas as pd
 
 from keras_sam.cells import counted, listed, quoted
 from keras_sam.errors import warn
-from keras_sam.tables.examples import TEST, TRAIN, VALID, Examples
+from keras_sam.tables.examples.examples import PART_NAMES, TEST, TRAIN, VALID, Examples
 from keras_sam.tables.features import Columns, text_fingerprints
 
-_PART_NAMES = {TRAIN: "train", VALID: "valid", TEST: "test"}
 _MOST_SHOWN = 12
+_MOST_HEADER_ROWS = 3
 _LEAK_SAMPLE = 10_000
 _LEAK_FEWEST_ROWS = 30
 _LEAK_LABELS = 20
@@ -41,13 +41,13 @@ def describe(examples: Examples) -> list[str]:
         examples, sample, {n: np.concatenate([c[n] for c in sampled]) for n in sampled[0]}
     )
 
-    parts = {name: len(examples.rows(part)) for part, name in _PART_NAMES.items()}
+    parts = {name: len(examples.rows(part)) for part, name in PART_NAMES.items()}
     lines = [f"Rows: {len(examples):,} ({_counts({n: c for n, c in parts.items() if c})})"]
     if examples.skipped:
         lines.append(f"Skipped rows: {_counts(examples.skipped)}")
     counts = examples.class_counts(visible if len(visible) else examples.rows(TEST))
     names = [quoted(name) for name in examples.task.names]
-    title = "Labels" if examples.task.multi_label else "Classes"
+    title = "Labels" if examples.task.independent else "Classes"
     scope = ", test rows aside" if 0 < len(visible) < len(examples) else ""
     lines.append(
         f"{title} ({len(names):,}{scope}): {_counts(dict(zip(names, counts, strict=True)))}"
@@ -72,7 +72,7 @@ def _warn_of_duplicates(examples: Examples, texts: np.ndarray) -> None:
         rows = examples.rows(part)
         if count := int(np.isin(texts[rows], trained_on).sum()):
             warn(
-                f"The text of {count:,} of the {len(rows):,} {_PART_NAMES[part]} rows is also in "
+                f"The text of {count:,} of the {len(rows):,} {PART_NAMES[part]} rows is also in "
                 "the training rows, which flatters the score. Remove the duplicates."
             )
 
@@ -86,9 +86,22 @@ def _warn_of_rare_classes(examples: Examples, visible: np.ndarray) -> None:
         warn(
             f"{counted(int((counts == 1).sum()), 'label')} with only one example: "
             f"{listed(names[counts == 1])}. Add examples, or merge rare classes."
+            + _header_advice(examples, np.flatnonzero(counts == 1))
         )
     if (absent := examples.class_counts(examples.rows(TRAIN)) == 0).any():
         warn(f"No training row has the label {listed(names[absent])}, so it cannot be learnt.")
+
+
+def _header_advice(examples: Examples, lone_classes: np.ndarray) -> str:
+    """A survey's second header row looks like the only example of a class."""
+    first = examples.targets[examples.positions < _MOST_HEADER_ROWS]
+    if not examples.table.sources[0].has_header or not len(first):
+        return ""
+    lone = np.any([examples.task.has(first, each) for each in lone_classes], axis=0)
+    if not lone[0]:
+        return ""
+    rows = examples.positions[np.append(lone, False).argmin() - 1] + 2
+    return f" If the header takes {rows} rows, pass --header-rows {rows}."
 
 
 def _warn_of_leaks(examples: Examples, rows: np.ndarray, columns: Columns) -> None:
@@ -96,7 +109,7 @@ def _warn_of_leaks(examples: Examples, rows: np.ndarray, columns: Columns) -> No
         return
     targets = examples.targets[rows].astype(np.int64)
     answers = {"the label": targets + 1}
-    if examples.task.multi_label:
+    if examples.task.independent:
         commonest = np.argsort(-targets.sum(axis=0))[:_LEAK_LABELS]
         answers = {f"the label {quoted(examples.task.names[i])}": targets[:, i] for i in commonest}
     leaks = []

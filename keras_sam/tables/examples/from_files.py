@@ -1,0 +1,105 @@
+"""Examples from a table and the command's flags."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from keras_sam.cells import quoted
+from keras_sam.errors import KerasSamError, warn
+from keras_sam.progress import Progress
+from keras_sam.tables.examples.checks import checked, labelled_only
+from keras_sam.tables.examples.examples import PART_NAMES, TEST, TRAIN, Examples
+from keras_sam.tables.examples.keys import group_codes, parts_of, read_times
+from keras_sam.tables.examples.roles import Roles, choose_schema, one_column
+from keras_sam.tables.features import Schema
+from keras_sam.tables.labels import LabelCells, LabelColumns
+from keras_sam.tables.table import Table
+from keras_sam.tasks import Classification
+
+
+def load_examples(table: Table, roles: Roles) -> Examples:
+    """The labelled rows of a table, checked so that training will not fail on them later."""
+    if roles.multi_label == "":
+        raise KerasSamError('--multi-label needs the separator between labels, such as ";".')
+    label = LabelColumns(table, roles.label)
+    keys = {
+        flag: one_column(table, value, f"--{flag}")
+        for flag in ("split", "group", "time")
+        if (value := getattr(roles, flag)) is not None
+    }
+    for flag, name in keys.items():
+        if name in label.names:
+            raise KerasSamError(f"Column {quoted(name)} is both the label and --{flag}.")
+    schema = choose_schema(
+        table,
+        roles.text,
+        roles.numeric,
+        roles.categorical,
+        labels=label.names,
+        ignore=roles.ignore,
+        reserved=list(keys.values()),
+    )
+    cells = LabelCells(f"{table.name}: {label.subject}", roles.multi_label)
+    part = _read_labels(table, label, cells, keys.get("split"))
+    if not (part == TRAIN).any():
+        raise KerasSamError(f'{table.name} has no "train" rows in column {quoted(keys["split"])}.')
+    task = cells.learn(part != TEST, natural_order=True)
+    positions, targets = np.arange(len(part)), cells.encode(task)
+    everything = Examples(table, positions, schema, task, label.remembered, targets, part)
+    examples = checked(labelled_only(everything, cells.labelled()))
+    if "group" in keys:
+        chunks = table.located_chunks([keys["group"]], examples.positions)
+        groups = group_codes(cell for chunk in chunks for cell in chunk.values(keys["group"]))
+        examples = replace(examples, groups=groups)
+    if "time" in keys:
+        examples = replace(examples, times=read_times(table, keys["time"], examples.positions))
+    return examples
+
+
+def load_evaluation(
+    table: Table,
+    schema: Schema,
+    task: Classification,
+    label_column: str | Sequence[str],
+    split: str | None = None,
+    part: int = TEST,
+) -> Examples:
+    """The labelled rows to score a model on, all marked as TEST. `split` keeps those of `part`."""
+    label = LabelColumns(table, label_column)
+    split = None if split is None else one_column(table, split, "--split")
+    cells = LabelCells(f"{table.name}: {label.subject}", task=task)
+    parts = _read_labels(table, label, cells, split, only=part)
+    positions = np.flatnonzero(parts == part) if split else np.arange(len(parts))
+    if not len(positions):
+        raise KerasSamError(
+            f'{table.name} has no "{PART_NAMES[part]}" rows in column {quoted(split)}.'
+        )
+    if not cells.labelled().any():
+        raise KerasSamError(f"{cells.subject} is empty, so there is nothing to score.")
+    parts = np.full(len(positions), TEST, np.int8)
+    examples = Examples(table, positions, schema, task, label.remembered, cells.encode(task), parts)
+    return labelled_only(examples, cells.labelled())
+
+
+def _read_labels(
+    table: Table, label: LabelColumns, cells: LabelCells, split: str | None, only: int | None = None
+) -> np.ndarray:
+    """Add the rows' labels to `cells`, and return each row's part."""
+    if not split and any(source.has_parts for source in table.sources):
+        warn(
+            f"{table.name} is divided into training and test rows, which are all used alike here. "
+            "To keep them apart, pass --split split."
+        )
+    parts = []
+    with Progress(f"Reading {table.name}") as progress:
+        for chunk in table.located_chunks([*label.names, split] if split else label.names):
+            count = len(chunk.frame)
+            parts.append(parts_of(chunk, split) if split else np.full(count, TRAIN, np.int8))
+            if split and only is not None:
+                chunk = replace(chunk, frame=chunk.frame[parts[-1] == only])
+            cells.add(label.cells(chunk), chunk)
+            progress.advance(count)
+    if not parts:
+        raise KerasSamError(f"{table.name} has no rows.")
+    return np.concatenate(parts)

@@ -1,0 +1,19 @@
+"""From the many ways to write a row's labels to a task and its targets."""
+
+from keras_sam.tables.labels.collecting import LabelCells
+from keras_sam.tables.labels.columns import LabelColumns
+from keras_sam.tables.labels.from_python import (
+    encode_labels,
+    label_cells,
+    label_matrix,
+    targets_for,
+)
+
+__all__ = [
+    "LabelCells",
+    "LabelColumns",
+    "encode_labels",
+    "label_cells",
+    "label_matrix",
+    "targets_for",
+]
