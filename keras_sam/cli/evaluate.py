@@ -63,7 +63,7 @@ def evaluate(
     from keras_sam.analysis import evaluation as analysis
     from keras_sam.analysis.evaluation.segments import segments_of
     from keras_sam.tables import load_evaluation
-    from keras_sam.tables.roles import one_column
+    from keras_sam.tables.examples.roles import one_column
 
     label, kept = results.label_column(predictor, flags), table.resolve(flags["keep"])
     column = by and one_column(table, by, "--by")
