@@ -1,5 +1,7 @@
 """The NumPy forms against the Keras model. Weights are random, so that every term matters."""
 
+import cProfile
+import pstats
 from functools import cache
 
 import keras
@@ -173,3 +175,21 @@ def test_what_no_form_covers_runs_in_keras(middle):
 def test_each_form_of_ours_names_a_registered_layer():
     for kind in FORMS:
         assert ">" not in kind or keras.saving.get_registered_object(kind)
+
+
+def calls_for_one_row(columns):
+    names = [f"n{index}" for index in range(columns)]
+    table = {"text": ["late parcel", "refund"]} | dict.fromkeys(names, (1.0, 2.0))
+    preprocessor = Preprocessor("text", names)
+    preprocessor.adapt({name: list(cells) for name, cells in table.items()})
+    model = keras_sam.models.build("auto", preprocessor, 3, embedding_dim=2, units=2)
+    predictor = Predictor(preprocessor, model, TASKS["single"][0])
+    row = read_features({name: [cells[0]] for name, cells in table.items()}, predictor.schema)
+    predictor.predict([row])
+    with cProfile.Profile() as profile:
+        predictor.predict([row])
+    return pstats.Stats(profile).total_calls
+
+
+def test_a_row_takes_no_call_for_each_numeric_column():
+    assert calls_for_one_row(300) < calls_for_one_row(2) + 100
