@@ -11,7 +11,7 @@ import click
 
 from keras_sam.cli import options
 from keras_sam.cli.printing import echo
-from keras_sam.cli.startup import open_model
+from keras_sam.cli.startup import open_for_one_pass
 from keras_sam.errors import KerasSamError
 from keras_sam.files import atomic_file
 
@@ -54,7 +54,7 @@ def explain(
     with atomic_file(out, overwrite=overwrite) as draft:
         table = options.table(flags)
         kept_columns = table.resolve(keep)
-        predictor = open_model(folder)
+        predictor = open_for_one_pass(folder)
         from keras_sam.explain import pages
         from keras_sam.explain.explainer import explain_lazily
 

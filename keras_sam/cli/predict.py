@@ -9,7 +9,7 @@ import click
 
 from keras_sam.cli import options
 from keras_sam.cli.printing import echo
-from keras_sam.cli.startup import open_model
+from keras_sam.cli.startup import open_for_one_pass
 from keras_sam.errors import KerasSamError
 from keras_sam.files import atomic_file, check_output
 from keras_sam.progress import with_progress
@@ -50,7 +50,7 @@ def predict(
     from keras_sam.tables import feature_chunks, prediction_frame, write_table
 
     def frames() -> Iterator[Any]:
-        predictor = open_model(folder)
+        predictor = open_for_one_pass(folder)
         chunks = with_progress(feature_chunks(table, predictor.schema), "Predicting")
         kept_chunks = table.chunks(kept_columns) if kept_columns else itertools.repeat(None)
         answered = False
@@ -75,7 +75,7 @@ def embed(folder: Path, out: Path, overwrite: bool, **flags: Any) -> None:
         raise KerasSamError(f"--out must end in .npy, but is {out}.")
     with atomic_file(out, overwrite=overwrite) as draft:
         table = options.table(flags)
-        predictor = open_model(folder)
+        predictor = open_for_one_pass(folder)
         from keras_sam.tables import feature_chunks
         from keras_sam.tables.arrays import write_rows
 

@@ -42,7 +42,7 @@ def gains_from_onednn(flags: Mapping[str, Any], chosen: Mapping[str, Any]) -> bo
     return bool(flags["encoder"] or flags["teacher"]) or chosen.get("precision") == "mixed_bfloat16"
 
 
-def open_model(folder: "Path") -> "Predictor":
+def open_model(folder: "Path", mapped: bool = False) -> "Predictor":
     """TensorFlow starts only if the model or the command turns out to need it."""
     from keras_sam.runtime import manifest
     from keras_sam.runtime.folder import read_folder
@@ -54,4 +54,11 @@ def open_model(folder: "Path") -> "Predictor":
 
     KerasProcess.start = start
     reuse_freed_memory()
-    return read_folder(folder)
+    return read_folder(folder, mapped=mapped)
+
+
+def open_for_one_pass(folder: "Path") -> "Predictor":
+    """For a command that reads its rows once and ends."""
+    # By default the tokenizer's thread would hold up each array operation of the others for 5 ms.
+    sys.setswitchinterval(1e-4)
+    return open_model(folder, mapped=True)

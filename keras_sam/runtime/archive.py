@@ -2,6 +2,8 @@
 
 import io
 import json
+import mmap
+import struct
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -12,6 +14,9 @@ import h5py
 import numpy as np
 
 _CONFIG, _WEIGHTS = "config.json", "model.weights.h5"
+_PAGE = 16_384  # Apple silicon's, and a multiple of the usual 4,096
+_ALIGNMENT_FIELD = 0xD935  # the zip field that Android's tools pad with
+_ZIP_HEADER = struct.Struct("<26x2H")  # It ends with the lengths of the name and the extra fields.
 
 
 @dataclass(frozen=True)
@@ -34,18 +39,27 @@ class SavedLayer:
 
 
 class Archive:
-    """Holds the file's content, so that a model outlives its folder."""
+    """Holds the file's content, so that a model outlives its folder.
 
-    def __init__(self, path: Path) -> None:
+    With `mapped`, the weights stay on disk until they are used, which for most rows of a large
+    table is never. Nothing may then write into the file.
+    """
+
+    def __init__(self, path: Path, mapped: bool = False) -> None:
         with zipfile.ZipFile(path) as file:
-            self._entries = file.infolist()
-            self._contents = {entry.filename: file.read(entry) for entry in self._entries}
-        self.config = json.loads(self._contents[_CONFIG])
+            maps = {_WEIGHTS: _map(path, file.getinfo(_WEIGHTS))} if mapped else {}
+            self._contents = {name: maps.get(name) or file.read(name) for name in file.namelist()}
+        self.config = json.loads(self._contents[_CONFIG][:])
 
     def write(self, path: Path) -> None:
+        """The weights come first, padded to where they can be mapped."""
+        weights = zipfile.ZipInfo(_WEIGHTS)
+        padding = _PAGE - _ZIP_HEADER.size - len(_WEIGHTS) - 4
+        weights.extra = struct.pack(f"<2H{padding}x", _ALIGNMENT_FIELD, padding)
         with zipfile.ZipFile(path, "w") as file:
-            for entry in self._entries:
-                file.writestr(entry, self._contents[entry.filename])
+            file.writestr(weights, self._contents[_WEIGHTS])
+            for name in sorted(self._contents.keys() - {_WEIGHTS}):
+                file.writestr(zipfile.ZipInfo(name), self._contents[name])
 
     def layers(self) -> dict[str, SavedLayer]:
         """A functional model's layers and operations, by name."""
@@ -56,7 +70,7 @@ class Archive:
             if isinstance(item, h5py.Dataset):
                 arrays[path] = _view(item, content)
 
-        with h5py.File(io.BytesIO(content)) as file:
+        with h5py.File(io.BytesIO(content) if isinstance(content, bytes) else content) as file:
             file["layers"].visititems(note)
             paths = {group["vars"].attrs["name"]: path for path, group in file["layers"].items()}
         return {
@@ -65,7 +79,17 @@ class Archive:
         }
 
 
-def _view(dataset: h5py.Dataset, content: bytes) -> np.ndarray:
+def _map(path: Path, entry: zipfile.ZipInfo) -> mmap.mmap | None:
+    """None unless the entry is stored as it is, from the start of a page."""
+    with path.open("rb") as file:
+        file.seek(entry.header_offset)
+        start = sum(_ZIP_HEADER.unpack(file.read(_ZIP_HEADER.size))) + file.tell()
+        if entry.compress_type != zipfile.ZIP_STORED or start % mmap.ALLOCATIONGRANULARITY:
+            return None
+        return mmap.mmap(file.fileno(), entry.file_size, access=mmap.ACCESS_READ, offset=start)
+
+
+def _view(dataset: h5py.Dataset, content: bytes | mmap.mmap) -> np.ndarray:
     """Keras stores each array in one piece, so it needs no second copy in memory."""
     if not dataset.size:
         return np.zeros(dataset.shape, dataset.dtype)

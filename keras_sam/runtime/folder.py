@@ -41,7 +41,10 @@ def write_folder(predictor: Predictor, folder: Path) -> None:
     manifest.write(folder, description)
 
 
-def read_folder(path: str | Path, custom_objects: dict[str, Any] | None = None) -> Predictor:
+def read_folder(
+    path: str | Path, custom_objects: dict[str, Any] | None = None, mapped: bool = False
+) -> Predictor:
+    """`mapped` is as for `Archive`, and suits a process that ends soon."""
     folder = Path(path)
     description = manifest.read(folder)
     files = {Path(name).stem: folder / Path(name).name for name in description["files"]}
@@ -51,7 +54,7 @@ def read_folder(path: str | Path, custom_objects: dict[str, Any] | None = None) 
         extras = {name: files[name] for name in listed}
         label_column = description["label_column"]
     with manifest.reading(folder, _NETWORK):
-        archive = Archive(folder / _NETWORK)
+        archive = Archive(folder / _NETWORK, mapped)
     with manifest.reading(folder, _PREPROCESSOR):
         predictor = Predictor(
             _read(folder / _PREPROCESSOR),

@@ -20,6 +20,7 @@ from keras_sam import KerasSamError
 from keras_sam.cli import main
 from keras_sam.runtime import outputs
 from keras_sam.runtime.folder import read_folder
+from keras_sam.tables import read_features
 
 RELEASED = Path(__file__).parents[1] / "models" / "released"
 WITHOUT_TENSORFLOW = """
@@ -40,7 +41,7 @@ classifier.predict(rows), classifier.transform(rows), classifier.explain(rows)
 classifier.score(rows, rows[label]), classifier.save("copy"), signatures(classifier._predictor)
 assert not {"tensorflow", "keras"} & set(sys.modules)
 """
-forks = pytest.mark.skipif(sys.platform != "linux", reason="forks the process")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
 
 
 def unpacked(name, root):
@@ -78,6 +79,20 @@ def test_changed_weights_are_predicted_with_and_saved(released, tmp_path):
         assert_allclose(classifier.predict_proba(rows), wanted, atol=1e-5)
 
 
+@on_linux
+def test_a_saved_file_is_mapped_and_keras_still_opens_it(released, tmp_path):
+    folder, rows, expected = released
+    keras_sam.load(folder).save(copy := tmp_path / "copy")
+    predictor = read_folder(copy, mapped=True)
+    assert str(copy / "model.keras") in Path("/proc/self/maps").read_text()
+    columns = read_features(rows, predictor.schema)
+    assert_allclose(
+        predictor.predict([columns]).probabilities, expected["probabilities"], atol=1e-5
+    )
+    in_keras = predictor.model(predictor.preprocessor(columns))
+    assert_allclose(in_keras, expected["probabilities"], atol=1e-5)
+
+
 def test_threads_keep_the_rows_in_order_and_give_blas_back(released):
     folder, rows, expected = released
     picks = np.random.default_rng(0).choice(np.flatnonzero(rows["text"].str.len() < 300), 1500)
@@ -97,7 +112,7 @@ def model_name(classifier):
     return classifier.model_.name
 
 
-@forks
+@on_linux
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_pool_predicts_and_says_why_it_cannot_use_keras(released):
     folder, rows, expected = released

@@ -14,13 +14,13 @@ def sigmoid(x: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-x))
 
 
-def tanh_of_minus_half(x: np.ndarray) -> np.ndarray:
-    """`tanh(-x / 2)`, in place. Without AVX-512, NumPy's `exp` is much quicker than its `tanh`."""
-    np.exp(x, out=x)
-    x += 1
-    np.divide(2, x, out=x)
-    x -= 1
-    return x
+def tanh_of_minus_half(x: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """`tanh(-x / 2)`. Without AVX-512, NumPy's `exp` is much quicker than its `tanh`."""
+    np.exp(x, out=out)
+    out += 1
+    np.divide(2, out, out=out)
+    out -= 1
+    return out
 
 
 def softmax(x: np.ndarray) -> np.ndarray:

@@ -70,6 +70,6 @@ def _keys(kernel: np.ndarray, bias: np.ndarray) -> Forward:
     def keys(h: np.ndarray) -> np.ndarray:
         u = product(h, kernel)
         u += bias
-        return tanh_of_minus_half(u)
+        return tanh_of_minus_half(u, u)
 
     return keys

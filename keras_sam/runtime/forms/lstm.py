@@ -80,6 +80,5 @@ class PackedBiLSTM:
             state = state[:, :size]
             state /= forget_gate
             state += update
-            update[...] = state
-            np.divide(tanh_of_minus_half(update), output_gate, out=h[step, :, :size])
+            np.divide(tanh_of_minus_half(state, update), output_gate, out=h[step, :, :size])
         return h
