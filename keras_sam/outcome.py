@@ -19,6 +19,8 @@ def outcome(record: dict[str, Any]) -> list[str]:
             f"{how} {METRIC_NAMES[validation['metric']]} on {validation['rows']:,} rows: "
             f"{validation['score']:.3f}"
         )
+        if "interval" in validation:
+            line += ", 95% interval {:.3f} to {:.3f}".format(*validation["interval"])
         baseline = validation.get("ngram")
         lines.append(line if baseline is None else f"{line} (ngram baseline: {baseline:.3f})")
     else:

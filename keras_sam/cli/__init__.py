@@ -12,7 +12,19 @@ from typing import Any
 import click
 
 from keras_sam import __version__
-from keras_sam.cli import compare, demo, evaluate, explain, export, models, predict, train
+from keras_sam.cli import (
+    compare,
+    demo,
+    drift,
+    evaluate,
+    explain,
+    export,
+    models,
+    predict,
+    suggest,
+    threshold,
+    train,
+)
 from keras_sam.cli.printing import echo
 from keras_sam.errors import KerasSamError, KerasSamWarning, printable
 
@@ -32,6 +44,9 @@ for _command in (
     evaluate.evaluate,
     predict.predict,
     predict.embed,
+    threshold.threshold,
+    suggest.suggest,
+    drift.drift,
     compare.compare,
     explain.explain,
     export.export,

@@ -1,14 +1,14 @@
 """How the commands that analyse a model give their results: printed, as rows, or as a page."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from keras_sam.cli import options
-from keras_sam.cli.printing import print_table
+from keras_sam.cli.printing import echo, print_table
 from keras_sam.errors import KerasSamError
 from keras_sam.files import atomic_file, check_output
 from keras_sam.progress import note
@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from keras_sam.analysis.result import Result
     from keras_sam.runtime.predictor import Predictor
 
-label = click.option("--label", metavar="COL", help="The label column, if not the one in training.")
+label = click.option(
+    "--label", metavar="COL", multiple=True, help="The label column, if not the one in training."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 report = click.option("--report", type=options.PATH, metavar="FILE.html", help="Also write a page.")
 keep = click.option("--keep", metavar="COLS", multiple=True, help="Input columns to write too.")
@@ -30,7 +32,7 @@ rows_file = click.option(
 )
 
 
-def label_column(predictor: "Predictor", flags: options.Flags) -> str:
+def label_column(predictor: "Predictor", flags: options.Flags) -> str | Sequence[str]:
     if column := flags["label"] or predictor.label_column:
         return column
     raise KerasSamError("The model's labels came without a column name. Give it with --label.")
@@ -42,12 +44,12 @@ def show(result: "Result", flags: options.Flags) -> None:
         return
     for number, listing in enumerate(result.listings):
         if number:
-            click.echo()
-        print_table([listing.title], [])
+            echo()
+        echo(listing.title)
         if listing.rows:
             print_table(listing.header, listing.rows, listing.left)
         if listing.note:
-            print_table([listing.note], [])
+            echo(listing.note)
 
 
 def check_report(flags: options.Flags) -> None:
@@ -73,6 +75,11 @@ def write_rows(frames: Iterable[Any], path: Path, flags: options.Flags) -> None:
     from keras_sam.tables import write_table
 
     sizes = []
-    counting = (sizes.append(len(frame)) or frame for frame in frames)  # type: ignore[func-returns-value]
-    write_table(counting, path, overwrite=flags["overwrite"])
+
+    def counting() -> Iterator[Any]:
+        for frame in frames:
+            sizes.append(len(frame))
+            yield frame
+
+    write_table(counting(), path, overwrite=flags["overwrite"])
     note(f"Wrote {counted(sum(sizes), 'row')} to {path}.")

@@ -24,6 +24,9 @@ from keras_sam.runtime import manifest
     "--model", metavar="NAME", default=catalog.DEFAULT_MODEL, help="See `keras-sam models`."
 )
 @options.modelling
+@click.option(
+    "--out-of-scope", metavar="DATA", multiple=True, help="Rows of no class, to sharpen novelty."
+)
 @click.option("--distribute", is_flag=True, help="Use every GPU, or the workers in TF_CONFIG.")
 @click.option("--resume", is_flag=True, help="Continue an interrupted training.")
 @options.reading
@@ -38,6 +41,7 @@ def train(out: Path, model: str, overwrite: bool, **flags: Any) -> None:
     )
     with nullcontext() if worker else writing as draft:
         examples, unlabeled = options.examples(flags), options.unlabeled(flags)
+        out_of_scope = options.table(flags, "out_of_scope") if flags["out_of_scope"] else None
         start_tensorflow(gains_from_onednn(flags, chosen))
         from keras_sam.models import pipeline
         from keras_sam.runtime.folder import write_folder
@@ -58,6 +62,7 @@ def train(out: Path, model: str, overwrite: bool, **flags: Any) -> None:
             strategy=make_strategy() if flags["distribute"] else None,
             encoder=flags["encoder"],
             teacher=flags["teacher"],
+            out_of_scope=out_of_scope,
         )
         predictor = pipeline.train(examples, asked)
         if draft:

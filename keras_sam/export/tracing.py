@@ -21,6 +21,10 @@ _PLAIN_OPS = {
     "max": tf.reduce_max,
     "min": tf.reduce_min,
     "where": tf.where,
+    "sum": tf.reduce_sum,
+    "take": tf.gather,
+    "expand_dims": tf.expand_dims,
+    "matmul": tf.matmul,
 }
 GRAPH_OPS = SimpleNamespace(**vars(keras.ops) | _PLAIN_OPS)
 

@@ -11,6 +11,7 @@ import numpy as np
 from keras_sam import catalog
 from keras_sam.members.numeric_paper.selection import select_attributes
 from keras_sam.members.own import fit_own
+from keras_sam.models.references import check_out_of_scope, extras_for
 from keras_sam.models.zoo import members_of
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.settings import checked
@@ -38,6 +39,8 @@ def train_with_scores(examples: Examples, options: TrainingOptions) -> Training:
     """Learn from the training rows and choose on the validation rows. Test rows are never read."""
     started, model = time.perf_counter(), options.model
     members = members_of(model)
+    if options.out_of_scope:
+        check_out_of_scope(options.out_of_scope, examples)
     with tempfile.TemporaryDirectory(prefix="keras-sam-") as scratch:
         run, used, fingerprints = prepare(
             examples, options, members, options.cache_dir or Path(scratch)
@@ -48,8 +51,12 @@ def train_with_scores(examples: Examples, options: TrainingOptions) -> Training:
         else:
             trained = stack(run, [each for each in members if each.applies(run.spec)], model)
         forget_states(trained.model)
+        rows, logits = trained.scores
+        outputs = trained.task.activate(logits)
+        predictor = Predictor(run.spec.preprocessor, trained.model, trained.task)
+        predictor.extras = extras_for(predictor, run, trained, outputs, examples, used)
 
-    predictor = Predictor(run.spec.preprocessor, trained.model, trained.task)
+    groups = None if examples.groups is None else examples.groups[used]
     predictor.label_column, predictor.fingerprints = examples.label_column, fingerprints
     predictor.record = {
         "model": catalog.name_of(model),
@@ -61,14 +68,15 @@ def train_with_scores(examples: Examples, options: TrainingOptions) -> Training:
         "history": trained.history,
         "choices": selection | trained.choices,
         "members": trained.members,
-        "validation": _validation(run, trained),
+        "validation": _validation(run, trained, groups),
         "seconds": time.perf_counter() - started,
     }
-    rows, logits = trained.scores
-    return Training(predictor, used[rows], trained.task.activate(logits))
+    return Training(predictor, used[rows], outputs)
 
 
-def _validation(run: TrainingRun, trained: TrainedModel) -> dict[str, Any]:
+def _validation(
+    run: TrainingRun, trained: TrainedModel, groups: np.ndarray | None
+) -> dict[str, Any]:
     """The headline score on held-out rows, beside the baseline's if there is one."""
     rows = trained.scores.rows
     if len(never_learnt := np.setdiff1d(rows, run.learnable)):
@@ -76,16 +84,20 @@ def _validation(run: TrainingRun, trained: TrainedModel) -> dict[str, Any]:
     if not len(rows):
         return {}
 
-    def figure(task: Task, scores: Scores) -> float:
+    def figures(task: Task, scores: Scores) -> dict[str, Any]:
         task = task.settled(run.targets[scores.rows], task.activate(scores.logits))
-        return task.score(run.targets[rows], task.decide(task.activate(scores.at(rows))).decisions)
+        predictions, scorer = task.decide(task.activate(scores.at(rows))), task.scorer()
+        outcomes = scorer.outcomes(run.targets[rows], predictions)
+        return scorer.headline(outcomes, None if groups is None else groups[rows])
 
+    metric, own = run.task.metric, figures(trained.task, trained.scores)
     result = {
-        "metric": run.task.metric,
+        "metric": metric,
         "rows": len(rows),
         "cross_validated": not len(never_learnt),
-        "score": figure(trained.task, trained.scores),
+        "score": own[metric],
+        "interval": own["intervals"][metric],
     }
     if trained.baseline:
-        result["ngram"] = figure(run.task, trained.baseline)
+        result["ngram"] = figures(run.task, trained.baseline)[metric]
     return result

@@ -3,20 +3,21 @@
 The code here runs on NumPy arrays with `ops=np`, and is traced with `export.tracing.GRAPH_OPS`.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from keras_sam.runtime.names import PROBABILITIES
+from keras_sam.runtime import abstention
+from keras_sam.runtime.names import NOVELTY, PROBABILITIES
 from keras_sam.tasks import Task
 
 Outputs = dict[str, Any]
 Extras = Mapping[str, Any]
 
-# Each applies, in this order, to a model that has the extra of its name. It gets all extras, the
-# outputs so far with `embedding` if the model has one, and `ops`, and returns further outputs.
-ADDITIONS: dict[str, Callable[[Extras, Outputs, Any], Outputs]] = {}
+# Each applies, in this order, to a model that has the extra of its name. It gets the task, all
+# extras, the outputs so far with `embedding` if the model has one, and `ops`.
+ADDITIONS = {NOVELTY: abstention.novelty, abstention.THRESHOLD: abstention.acceptance}
 
 
 def named_outputs(task: Task, extras: Extras, network: Outputs, ops: Any = np) -> Outputs:
@@ -27,5 +28,5 @@ def named_outputs(task: Task, extras: Extras, network: Outputs, ops: Any = np) -
     outputs = task.outputs(network[PROBABILITIES], ops)
     for name, addition in ADDITIONS.items():
         if name in extras:
-            outputs |= addition(extras, network | outputs, ops)
+            outputs |= addition(task, extras, network | outputs, ops)
     return outputs

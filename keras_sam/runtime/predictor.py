@@ -10,9 +10,10 @@ import numpy as np
 from keras_sam.errors import KerasSamError
 from keras_sam.features.documents import Documents
 from keras_sam.features.preprocessing import Preprocessing
+from keras_sam.runtime.abstention import CENTRES
 from keras_sam.runtime.archive import Archive
 from keras_sam.runtime.names import EMBEDDING, EMBEDDING_LAYER, PROBABILITIES
-from keras_sam.runtime.outputs import ADDITIONS, Outputs, named_outputs
+from keras_sam.runtime.outputs import Outputs, named_outputs
 from keras_sam.runtime.stored_model import KerasProcess, Network, StoredModel
 from keras_sam.runtime.threads import one_ahead
 from keras_sam.tables import Columns, Schema
@@ -119,7 +120,7 @@ class Predictor:
 
     @property
     def needed_for_outputs(self) -> list[str]:
-        return [PROBABILITIES, EMBEDDING] if ADDITIONS.keys() & self.extras else [PROBABILITIES]
+        return [PROBABILITIES, EMBEDDING] if CENTRES in self.extras else [PROBABILITIES]
 
     def embed_chunks(self, chunks: Iterable[Columns]) -> Iterator[np.ndarray]:
         _ = self.embedding_width  # A model without one is refused before any row is read.

@@ -32,6 +32,10 @@ class Classification(Task):
     def row_weights(self, targets: np.ndarray, by_class: np.ndarray) -> np.ndarray:
         """Each row's weight, given one for each class."""
 
+    @abstractmethod
+    def doubt(self, outputs: Any, ops: Any = np) -> Any:
+        """From 0: how little each row looks like any class. Exports trace this too."""
+
     def base_rates(self, targets: np.ndarray) -> np.ndarray:
         """Each class's share of the rows, kept off 0 and 1."""
         return ((self.counts(targets) + 0.5) / (len(targets) + 1)).astype(np.float32)

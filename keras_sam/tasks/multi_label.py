@@ -70,6 +70,10 @@ class MultiLabel(Classification):
         named = super().outputs(outputs, ops)
         return named | {"selected": named["decisions"]}
 
+    def doubt(self, outputs: Any, ops: Any = np) -> Any:
+        """How far the likeliest label is from certain, kept off 0 where it is mostly rounding."""
+        return 1.01 - ops.max(outputs, axis=1)
+
     def settled(self, targets: np.ndarray, outputs: np.ndarray) -> Self:
         """Each threshold is half of its label's best F1, unless the task already has some.
 

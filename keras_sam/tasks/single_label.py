@@ -55,6 +55,10 @@ class SingleLabel(Classification):
     def decide(self, outputs: Any, ops: Any = np) -> Predictions:
         return Predictions(outputs, ops.argmax(outputs, axis=1), ops.max(outputs, axis=1))
 
+    def doubt(self, outputs: Any, ops: Any = np) -> Any:
+        """Entropy, damped where a probability is near 1 and would be mostly rounding."""
+        return ops.sum(outputs * (outputs - 1) * ops.log(outputs + 1e-12), axis=1)
+
     def score(self, targets: np.ndarray, decisions: np.ndarray, weights: Any = None) -> float:
         return float(np.average(targets == decisions, weights=weights))
 

@@ -1,7 +1,7 @@
 """A member: one branch of a model, which is fitted by itself and then weighed against the rest."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -41,6 +41,8 @@ class FittedMember:
     history: History = field(default_factory=dict)
     choices: dict[str, Any] = field(default_factory=dict)  # JSON; shown to the user and saved
     baseline: Scores | None = None  # the `ngram` model's calibrated logits, for the summary
+    # The branch's embedding for any of the run's rows, where that saves reading them again.
+    embeddings: Callable[[np.ndarray], np.ndarray] | None = None
 
 
 class Member(ABC):

@@ -25,6 +25,7 @@ class TrainingOptions:
     strategy: Any = None
     encoder: str | Path | None = None  # a KerasHub preset
     teacher: str | Path | None = None  # a model folder
+    out_of_scope: Table | None = None  # rows of no class, for novelty
 
     @property
     def vector_source(self) -> str | None:
@@ -37,16 +38,24 @@ class TrainingOptions:
 
     def unlabeled_chunks(self, schema: Schema) -> Iterator[Columns]:
         """Only a teacher reads more than their text. Any other column counts as missing."""
-        if self.unlabeled is None:
-            return
-        present = self.unlabeled.columns if self.teacher else ()
-        others = (
-            tuple(n for n in role if n in present) for role in (schema.numeric, schema.categorical)
-        )
-        for columns in feature_chunks(self.unlabeled, Schema(schema.text, *others)):
-            count = len(columns[schema.text[0]])
-            numbers = dict.fromkeys(schema.numeric, np.full(count, np.nan, np.float32))
-            yield numbers | dict.fromkeys(schema.categorical, np.full(count, "", object)) | columns
+        if self.unlabeled is not None:
+            yield from _filled_in(self.unlabeled, schema, reads_others=bool(self.teacher))
+
+    def out_of_scope_chunks(self, schema: Schema) -> Iterator[Columns]:
+        if self.out_of_scope is not None:
+            yield from _filled_in(self.out_of_scope, schema, reads_others=True)
+
+
+def _filled_in(table: Table, schema: Schema, reads_others: bool) -> Iterator[Columns]:
+    """Only the text columns are needed."""
+    present = table.columns if reads_others else ()
+    others = (
+        tuple(n for n in role if n in present) for role in (schema.numeric, schema.categorical)
+    )
+    for columns in feature_chunks(table, Schema(schema.text, *others)):
+        count = len(columns[schema.text[0]])
+        numbers = dict.fromkeys(schema.numeric, np.full(count, np.nan, np.float32))
+        yield numbers | dict.fromkeys(schema.categorical, np.full(count, "", object)) | columns
 
 
 def source_name(source: Any) -> str | None:

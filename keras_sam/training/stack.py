@@ -1,6 +1,6 @@
 """Fitting a model's members, weighing them on held-out rows, and joining them into one model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import reduce
 from typing import Any
@@ -32,6 +32,8 @@ class TrainedModel:
     choices: dict[str, Any] = field(default_factory=dict)
     members: list[dict[str, Any]] = field(default_factory=list)  # JSON: what became of each
     baseline: Scores | None = None
+    embeddings: Callable[[np.ndarray], np.ndarray] | None = None  # as in `FittedMember`
+    embeds_logits: bool = False  # for want of a branch with an embedding of its own
 
 
 def stack(run: TrainingRun, members: Sequence[Member], name: str) -> TrainedModel:
@@ -61,6 +63,10 @@ def stack(run: TrainingRun, members: Sequence[Member], name: str) -> TrainedMode
         scores,
         fitted[0].settings if alone else run.settings,
     )
+    embedders = [each for each in kept if each.branch.embedding is not None]
+    widest = max(embedders, key=lambda each: each.member.embedding_width(run.spec), default=None)
+    trained.embeddings = widest.embeddings if widest else None
+    trained.embeds_logits = not widest or widest.branch.embedding is widest.branch.logits
     weight_of = dict(zip(map(id, kept), scale.mean(axis=1).tolist(), strict=True))
     for each in fitted:
         trained.history = each.history or trained.history

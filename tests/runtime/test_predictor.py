@@ -127,7 +127,7 @@ def test_a_forked_pool_predicts_and_says_why_it_cannot_use_keras(released):
 
 
 def test_extras_are_kept_and_bring_their_outputs(released, tmp_path, monkeypatch):
-    def doubled(extras, given, ops):
+    def doubled(task, extras, given, ops):
         return {"doubled": given["confidence"] * extras["factor"]["by"] + extras["shift"]}
 
     monkeypatch.setitem(outputs.ADDITIONS, "factor", doubled)

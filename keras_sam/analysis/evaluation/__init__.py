@@ -33,7 +33,7 @@ class Evaluation:
             answers = answers.assign(previous=self.older.answers.iloc[:, 0])
         rows = np.flatnonzero(wanted)[np.argsort(-errors[wanted], kind="stable")]
         ours = {"label": examples.task.texts(examples.targets[rows]), **answers.iloc[rows]}
-        kept = [name for name in kept if name != examples.label_column]
+        kept = [name for name in kept if (name, examples.label_column) != ("label", "label")]
         return listed_rows(examples.table, examples.positions[rows], kept, ours)
 
 

@@ -127,6 +127,7 @@ class SingleLabelScorer(_LabelScorer):
             "tallies": self._tallies(right, self._marks(targets), self._marks(decisions)),
             "errors": np.where(right, 0, confidence),
             "focus": decisions,
+            "likeliest": decisions,
             "targets": targets,
             "confidence": confidence,
             "losses": -np.log(given.clip(_SMALLEST, 1 - _SMALLEST)),
@@ -144,6 +145,11 @@ class SingleLabelScorer(_LabelScorer):
         rates = counts / counts.sum()
         decisions = random.choice(len(rates), rows, p=rates)
         return Predictions(np.broadcast_to(rates, (rows, len(rates))), decisions, rates[decisions])
+
+    def uncertainty(self, predictions: Predictions) -> np.ndarray:
+        """How close the second class is to the first."""
+        second, first = np.partition(predictions.probabilities, -2, axis=1)[:, -2:].T
+        return 1 - (first - second)
 
     def details(self, outcomes: Outcomes) -> Scores:
         wrong = (outcomes["errors"] > 0) & (outcomes["targets"] >= 0)
@@ -207,6 +213,7 @@ class MultiLabelScorer(_LabelScorer):
             "errors": np.where(right, 0, errors.max(axis=1).clip(_SMALLEST)),
             "focus": np.where(errors.any(axis=1), errors.argmax(1), probabilities.argmax(1)),
             "confidence": confidence,
+            "likeliest": probabilities.argmax(axis=1),
             "losses": losses,
             "bins": _binned(probabilities, truth).astype(np.float32),
         }
@@ -223,6 +230,9 @@ class MultiLabelScorer(_LabelScorer):
         rates = np.broadcast_to(self.task.counts(targets) / len(targets), (rows, self.task.width))
         decisions = random.random(rates.shape) < rates
         return Predictions(rates, decisions, np.where(decisions, rates, 1 - rates).min(axis=1))
+
+    def uncertainty(self, predictions: Predictions) -> np.ndarray:
+        return (predictions.probabilities * (1 - predictions.probabilities)).sum(axis=1)
 
     def exhibits(self, outcomes: Outcomes) -> dict[str, Any]:
         header = ["Label", "Found", "Missed", "Wrongly given", "Rightly left out"]

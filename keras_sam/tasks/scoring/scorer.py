@@ -55,6 +55,10 @@ class Scorer(ABC):
     def guess(self, targets: np.ndarray, rows: int, random: np.random.Generator) -> Predictions:
         """The answers of a model that knows only these targets: the floor of a comparison."""
 
+    def uncertainty(self, predictions: Predictions) -> np.ndarray:
+        """From 0: how much each row's true answer would teach."""
+        return np.maximum(-predictions.confidence, 0)
+
     def details(self, outcomes: Outcomes) -> Scores:
         """The scores beyond `figures`."""
         return {}

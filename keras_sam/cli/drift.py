@@ -1,0 +1,32 @@
+"""`keras-sam drift`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from keras_sam.cli import options, results
+from keras_sam.cli.startup import open_model
+
+
+@click.command()
+@options.model_folder
+@options.data
+@results.as_json
+@results.report
+@options.reading
+@options.overwrite
+def drift(folder: Path, **flags: Any) -> None:
+    """Tell whether rows differ from the training rows. They need no labels."""
+    results.check_report(flags)
+    table, predictor = options.table(flags), open_model(folder)
+    from keras_sam.analysis import drift as analysis
+    from keras_sam.tables import feature_chunks
+
+    result = analysis.drift(predictor, feature_chunks(table, predictor.schema))
+    results.show(result, flags)
+    if flags["report"]:
+        from keras_sam.analysis.reports import render
+
+        page = render("drift.html", listings=result.listings, source=table.name, model=folder)
+        results.write_report(page, flags)
