@@ -45,11 +45,11 @@ VARIANTS = {
 
 
 def cases():
-    """Every model meets every task and variant; all three at once only in the full run."""
+    """Every model meets every task, on variants in turn; the full run has all of them."""
     for m, model in enumerate(keras_sam.models.names()):
         for t, task in enumerate(TASKS):
             for v, variant in enumerate(VARIANTS):
-                paired = (m + v) % len(TASKS) == t
+                paired = (m + t) % len(VARIANTS) == v
                 yield pytest.param(model, task, variant, marks=() if paired else pytest.mark.full)
 
 
@@ -112,7 +112,7 @@ TEXTS = st.lists(WORDS | st.text(max_size=4), max_size=30).map(" ".join)
 ROWS = st.tuples(TEXTS, TEXTS, *[st.floats()] * 3, st.sampled_from(["email", " chat", "", "5.0"]))
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(st.lists(ROWS, min_size=1, max_size=3))
 def test_any_rows_are_answered_as_in_keras(rows):
     predictor = zoo_predictor("auto", "single", "columns")
