@@ -5,6 +5,7 @@ from keras_sam.errors import KerasSamError
 ROW_CHARACTERS = 10_000_000
 COLUMNS = 10_000
 NESTING = 50
+HEADER_ROWS = 100
 CLASSES = 10_000
 LABEL_CHARACTERS = 1_000
 LABEL_MATRIX_CELLS = 2_000_000_000
@@ -22,10 +23,10 @@ def rows_per_chunk(columns: int) -> int:
     return min(CHUNK_ROWS, CHUNK_CELLS // max(columns, 1))
 
 
-def too_long(where: str) -> KerasSamError:
+def too_long(where: str, cause: str = "a quote that is never closed") -> KerasSamError:
     return KerasSamError(
         f"{where} is longer than the limit of {ROW_CHARACTERS:,} characters. Shorten or remove it; "
-        "a quote that is never closed can also cause this."
+        f"{cause} can also cause this."
     )
 
 

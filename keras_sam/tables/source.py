@@ -2,12 +2,12 @@
 
 import codecs
 import itertools
+import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
@@ -18,8 +18,12 @@ from keras_sam.tables import limits
 # Headers that mark a column as the documents, likeliest first.
 TEXT_NAMES = ("text", "review", "reviewtext", "document", "content", "body", "comment", "sentence")
 
-# A row's number in its file, its size in characters, and its cells.
-Row = tuple[int, int, Sequence[Any]]
+# The words for the parts of a split, and the usual word for each.
+PART_WORDS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("valid", "validation", "val", "dev"), "valid"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,9 @@ class ReadOptions:
     delimiter: str | None = None
     decimal: str | None = None
     sheet: str | None = None
+    no_header: bool = False
+    header_rows: int | None = None
+    quote: str | None = None  # a character, or "none"
 
     def __post_init__(self) -> None:
         if self.delimiter in ("tab", "\\t"):
@@ -37,6 +44,17 @@ class ReadOptions:
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
             raise KerasSamError(
                 f'--delimiter is {quoted(self.delimiter)}. Give one character, or "tab".'
+            )
+        if self.quote not in (None, "none") and (
+            len(self.quote or "") != 1 or self.quote in (self.delimiter, *",;|\t\r\n ")
+        ):
+            raise KerasSamError(
+                f'--quote is {quoted(self.quote)}. Give the character around a cell, or "none".'
+            )
+        if self.header_rows is not None and not 1 <= self.header_rows <= limits.HEADER_ROWS:
+            raise KerasSamError(
+                f"--header-rows is {self.header_rows}. Give 1 to {limits.HEADER_ROWS}, or pass "
+                "--no-header."
             )
         if self.decimal not in (None, ".", ","):
             raise KerasSamError(f'--decimal is {quoted(self.decimal)}. Give "." or ",".')
@@ -96,21 +114,13 @@ class Source(ABC):
                 self.columns[position] = next(each for each in numbered if each not in taken)
                 taken.add(self.columns[position])
 
-    def frames(self, rows: Iterable[Row], columns: Sequence[str]) -> Iterator[pd.DataFrame]:
-        """Gather rows, which hold the cells of `columns`, into chunks of bounded size."""
-        most = limits.rows_per_chunk(len(self.columns))
-        numbers, gathered, characters = [], [], 0
-        for number, size, cells in rows:
-            numbers.append(number)
-            gathered.append(cells)
-            characters += size
-            if len(numbers) == most or characters > limits.CHUNK_CHARACTERS:
-                yield pd.DataFrame(gathered, numbers, list(columns), dtype=object)
-                numbers, gathered, characters = [], [], 0
-        if numbers:
-            yield pd.DataFrame(gathered, numbers, list(columns), dtype=object)
-
 
 def folded(name: str) -> str:
     """A header without the differences that nobody means: case, spacing, Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def part_named_in(name: str) -> str | None:
+    """The part of a split that a name such as "news-train" or "oos_val" stands for."""
+    parts = {PART_WORDS.get(word) for word in re.split(r"[\W_]+", name.lower())} - {None}
+    return parts.pop() if len(parts) == 1 else None

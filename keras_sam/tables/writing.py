@@ -15,7 +15,6 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from keras_sam.cells import json_form, quoted, text_of, values_of
 from keras_sam.errors import KerasSamError
@@ -32,10 +31,10 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 _ARROW_ERRORS = (pa.ArrowException, OverflowError, UnicodeError, TypeError)
 
 
-def write_table(chunks: Frames, path: Path | None, *, overwrite: bool) -> None:
-    """Write in the format of the path's suffix, or as CSV on standard output for None."""
+def write_table(chunks: Frames, path: Path | None, *, overwrite: bool, kind: str = "csv") -> None:
+    """Write in the format of the path's suffix, or for None as `kind` on standard output."""
     if path is None:
-        _print_csv(chunks)
+        _print(_json_blocks(chunks) if kind == "jsonl" else _csv_blocks(chunks, ","))
         return
     write = _WRITERS.get(Path(path).suffix.lower())
     if write is None:
@@ -79,12 +78,12 @@ def _csv_blocks(chunks: Frames, delimiter: str) -> Iterator[str]:
         yield "".join(delimiter.join(row) + "\n" for row in rows)
 
 
-def _print_csv(chunks: Frames) -> None:
+def _print(blocks: Iterable[str]) -> None:
     """As UTF-8 whatever the console's code page, which might not hold the user's text."""
     sys.stdout.flush()
     binary = getattr(sys.stdout, "buffer", None)
-    stream = sys.stdout if binary is None else codecs.getwriter("utf-8")(binary)
-    for block in _csv_blocks(chunks, ","):
+    stream = sys.stdout if binary is None else codecs.getwriter("utf-8")(binary, "backslashreplace")
+    for block in blocks:
         stream.write(block)
         stream.flush()
 
@@ -94,14 +93,17 @@ def _write_csv(chunks: Frames, path: Path, delimiter: str) -> None:
         stream.writelines(_csv_blocks(chunks, delimiter))
 
 
-def _write_json_lines(chunks: Frames, path: Path) -> None:
+def _json_blocks(chunks: Frames) -> Iterator[str]:
     encode = json.JSONEncoder(ensure_ascii=False, default=json_form).encode
+    for frame in chunks:
+        names = list(map(str, frame.columns))
+        rows = ((str(cell) if _is_infinite(cell) else cell for cell in row) for row in _rows(frame))
+        yield "".join(encode(dict(zip(names, cells, strict=True))) + "\n" for cells in rows)
+
+
+def _write_json_lines(chunks: Frames, path: Path) -> None:
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
-        for frame in chunks:
-            names = list(map(str, frame.columns))
-            for row in _rows(frame):
-                cells = (str(cell) if _is_infinite(cell) else cell for cell in row)
-                stream.write(encode(dict(zip(names, cells, strict=True))) + "\n")
+        stream.writelines(_json_blocks(chunks))
 
 
 def _is_infinite(value: Any) -> bool:
@@ -109,6 +111,8 @@ def _is_infinite(value: Any) -> bool:
 
 
 def _write_parquet(chunks: Frames, path: Path) -> None:
+    import pyarrow.parquet as pq
+
     # A column's type is known only after its last chunk, so the chunks wait on disk.
     types: dict[str, pa.DataType] = {}
     sizes = []

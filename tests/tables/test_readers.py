@@ -180,7 +180,7 @@ def test_an_oversized_cell_is_refused(name, text, tmp_path, cells, monkeypatch):
 
 
 def test_quotes_that_may_be_text_are_reported(table, cells):
-    with pytest.warns(KerasSamWarning, match="quotes join some lines"):
+    with pytest.warns(KerasSamWarning, match="quotes join 2 lines"):
         assert cells(table('text\tlabel\n"a\tb\nc"\td\n')) == {"text": ["a\tb\nc"], "label": ["d"]}
 
 
@@ -192,7 +192,9 @@ def test_options_settle_what_is_ambiguous(table, cells):
         table(book, "a.xlsx", sheet="third")
 
 
-@pytest.mark.parametrize("option", [{"encoding": "zip"}, {"delimiter": ";;"}, {"decimal": "x"}])
+@pytest.mark.parametrize(
+    "option", [{"encoding": "zip"}, {"delimiter": ";;"}, {"decimal": "x"}, {"quote": ","}]
+)
 def test_bad_options_name_their_flag(option):
     with pytest.raises(KerasSamError, match=f"--{next(iter(option))}"):
         ReadOptions(**option)

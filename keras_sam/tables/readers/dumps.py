@@ -10,16 +10,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-import pandas as pd
-
 from keras_sam.cells import counted, text_of
 from keras_sam.errors import KerasSamError
 from keras_sam.progress import Progress, note
 from keras_sam.tables import limits
 from keras_sam.tables.numbers import readings
 from keras_sam.tables.readers.records import Located, Record, Records, flattened, json_records
+from keras_sam.tables.readers.rows import Row, Spool
 from keras_sam.tables.readers.streams import TextFile
-from keras_sam.tables.source import Row, Source
+from keras_sam.tables.source import Source
 
 # The keys that tell the files apart, in the order in which they are tried.
 _KINDS = {
@@ -42,7 +41,7 @@ def dump_kind(file: TextFile) -> str | None:
     return next((kind for kind, needed in _KINDS.items() if needed <= keys), None)
 
 
-def join_dumps(files: dict[TextFile, str]) -> list[Source] | None:
+def join_dumps(files: dict[TextFile, str], spool: Spool) -> list[Source] | None:
     """A table for each review file, with the other files joined on. None if none holds reviews."""
     site = next((kind.split()[0] for kind in files.values() if kind.endswith("review")), None)
     if site is None:
@@ -55,7 +54,9 @@ def join_dumps(files: dict[TextFile, str]) -> list[Source] | None:
     sources: list[Source] = []
     for file, kind in files.items():
         if kind == f"{site} review":
-            sources.append(_Reviews(file, _amazon_review if site == "amazon" else _plain, joins))
+            convert = _amazon_review if site == "amazon" else _plain
+            records = ((row, size, convert(record)) for row, size, record in json_records(file))
+            sources.append(_Reviews(str(file.path), records, joins, spool))
         elif kind not in _JOINS or not kind.startswith(site):
             note(f"{file.path} is not joined to the reviews, and is left out.")
     return sources
@@ -192,22 +193,16 @@ class _Lookup:
 
 class _Reviews(Records):
     def __init__(
-        self, file: TextFile, convert: Callable[[Record], Record], lookups: list[_Lookup]
+        self, name: str, records: Iterable[Located], lookups: list[_Lookup], spool: Spool
     ) -> None:
-        def records() -> Iterator[Located]:
-            return ((row, size, convert(record)) for row, size, record in json_records(file))
-
-        super().__init__(str(file.path), records)
+        super().__init__(name, records, spool)
         self._lookups = lookups
         joined = [name for lookup in lookups for name in lookup.columns]
         self.set_columns(list(dict.fromkeys(self.columns + joined)))
 
-    def read(self, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
-        return self.frames(self._joined(columns), columns)
-
-    def _joined(self, columns: Sequence[str]) -> Iterator[Row]:
+    def picked(self, rows: Iterable[Row], columns: Sequence[str]) -> Iterator[Row]:
         unmatched = {each: 0 for each in self._lookups if each.columns.keys() & set(columns)}
-        for row, size, record in self._records():
+        for row, size, record in rows:
             for lookup in unmatched:
                 cells = lookup.get(record.get(lookup.key))
                 unmatched[lookup] += cells is None

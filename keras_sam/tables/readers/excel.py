@@ -3,7 +3,7 @@
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice, repeat
 from pathlib import Path
@@ -14,8 +14,9 @@ from keras_sam.errors import KerasSamError
 from keras_sam.progress import note
 from keras_sam.tables import limits
 from keras_sam.tables.readers.grid import SAMPLE_ROWS, Grid, is_blank, used_width
+from keras_sam.tables.readers.rows import Row
 from keras_sam.tables.readers.streams import BLOCK, damaged
-from keras_sam.tables.source import Row, folded
+from keras_sam.tables.source import ReadOptions, folded
 
 # How Excel stores the characters that XML cannot hold.
 _ESCAPE = re.compile(r"_x(00[01][0-9A-F]|FFF[EF])_")
@@ -32,13 +33,16 @@ def is_workbook(path: Path) -> bool:
 class Sheet(Grid):
     implies_decimal_point = False
 
-    def __init__(self, path: Path, sheet: str | None) -> None:
+    def __init__(self, path: Path, options: ReadOptions) -> None:
         super().__init__(str(path))
         self._path = path
         self._has_bare_formulas = self._inspect()
         with self._open() as book:
-            self._title = self._choose(book, sheet)
-        self.read_header()
+            self._title = self._choose(book, options.sheet)
+        self.read_header(self.raw_rows(), options)
+
+    def usual_length(self, rows: list[Sequence[Any]]) -> int:
+        return max(map(len, rows))
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -22,7 +22,8 @@ class Parquet(Source):
         self._path = path
         with self._open() as file:
             self._fields = file.schema_arrow.names
-            self.set_columns(_flat(file.schema_arrow.empty_table()).column_names)
+            self.set_columns(names := _flat(file.schema_arrow.empty_table()).column_names)
+            self.columns = [name for name in names if name not in self.repeated]  # Read by name.
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             row_bytes = max((g.total_byte_size // max(g.num_rows, 1) for g in groups), default=0)
         if row_bytes > 4 * limits.ROW_CHARACTERS:

@@ -1,100 +1,72 @@
-"""Text without a header: class folders, fastText's lines, and one document to a line."""
+"""Text without a header: fastText's lines, and one document to a line."""
 
 import re
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import replace
 
-import pandas as pd
+from keras_sam.tables.readers.delimited import Delimited
+from keras_sam.tables.readers.rows import Row, RowSource
+from keras_sam.tables.readers.streams import TextFile
+from keras_sam.tables.source import ReadOptions
 
-from keras_sam.cells import counted
-from keras_sam.errors import warn
-from keras_sam.tables import limits
-from keras_sam.tables.examples.keys import PARTS
-from keras_sam.tables.readers.streams import TextFile, warn_of_windows_encoding
-from keras_sam.tables.source import Row, Source
-
-FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)[ \t]?")
+_LABEL = re.compile(r"(?<!\S)__label__(\S+)[ \t]?")
+# A label in the first or the last cell of a CSV row.
+_LABEL_CELL = re.compile(r'^"?__label__[^\s,;|"]+"?([,;|])|([,;|])"?__label__\S+$')
 
 
-def visible_files(folder: Path) -> list[Path]:
-    """Every file below a folder, but for those that systems and editors leave behind."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.is_file()
-        and path.name.lower() not in ("thumbs.db", "desktop.ini")
-        and not any(p.startswith((".", "~$", "__MACOSX")) for p in path.relative_to(folder).parts)
-    )
+def is_fasttext(first_line: str) -> bool:
+    return bool(_LABEL.search(first_line) or _LABEL_CELL.search(first_line))
 
 
-class ClassFolders(Source):
-    """Each .txt file is a document: at label/file.txt, or at split/label/file.txt."""
+class Lines(RowSource):
+    """A document on each line."""
 
-    def __init__(self, folder: Path, documents: list[Path], encoding: str | None) -> None:
-        super().__init__(str(folder))
-        self._folder, self._encoding = folder, encoding
-        self._names = [path.relative_to(folder).as_posix() for path in documents]
-        self._encodings_reported = False
-        nested = all(name.split("/")[0].lower() in PARTS for name in self._names)
-        self._levels = ["split", "label"] if nested else ["label"]
-        self.set_columns(["text", *self._levels, "file"])
+    is_bare = True
 
-    def where(self, row: int) -> str:
-        return str(self._folder / self._names[row])
-
-    def read(self, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
-        return self.frames(self._rows(columns), columns)
-
-    def _rows(self, columns: Sequence[str]) -> Iterator[Row]:
-        for row, name in enumerate(self._names):
-            folders = name.split("/")[:-1] + [""] * len(self._levels)
-            cells = dict(zip(self._levels, folders, strict=False), file=name)
-            if "text" in columns:
-                cells["text"] = self._text(self._folder / name)
-            yield row, (self._folder / name).stat().st_size, [cells[c] for c in columns]
-
-    def _text(self, path: Path) -> str:
-        file = TextFile(path, self._encoding, quiet=True)
-        if file.is_guessed and not self._encodings_reported:
-            self._encodings_reported = True
-            warn_of_windows_encoding(f"{path} (and perhaps others beside it)")
-        text = ""
-        for block in file.blocks():
-            text += block
-            if len(text) > limits.ROW_CHARACTERS:
-                raise limits.too_long(str(path))
-        return text
-
-
-class Lines(Source):
-    """A document on each line, with any number of `__label__` words if `labelled`."""
-
-    def __init__(self, file: TextFile, *, labelled: bool) -> None:
+    def __init__(self, file: TextFile) -> None:
         super().__init__(str(file.path))
-        self.set_columns(["text", "label"] if labelled else ["text"])
-        self._file, self._labelled = file, labelled
-        self._several = labelled and any(
-            len(set(FASTTEXT_LABEL.findall(line))) > 1 for line in file.lines()
-        )
+        self.set_columns(["text"])
+        self._file, self.is_live = file, file.is_live
 
     def where(self, row: int) -> str:
         return f"{self.name}, line {row}"
 
-    def read(self, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
-        return self.frames(self._rows(columns), columns)
-
-    def _rows(self, columns: Sequence[str]) -> Iterator[Row]:
+    def rows(self) -> Iterator[Row]:
         for number, line in enumerate(self._file.lines(), 1):
-            cells: dict[str, str | list[str]] = {"text": line.rstrip("\r\n")}
-            if self._labelled:
-                if not line.strip():
-                    continue
-                labels = FASTTEXT_LABEL.findall(line)
-                cells["text"] = FASTTEXT_LABEL.sub("", line).strip()
-                cells["label"] = labels if self._several else "".join(labels[:1])
-            yield number, len(line), [cells[name] for name in columns]
+            yield number, len(line), [line.rstrip("\r\n")]
 
 
-def warn_of_unread(folder: Path, unread: list[Path]) -> None:
-    if unread:
-        warn(f"{folder}: left out {counted(len(unread), 'other file')}, such as {unread[0].name}.")
+class FastText(Lines):
+    """A document on each line, with any number of `__label__` words."""
+
+    is_bare = False
+
+    def __init__(self, file: TextFile, first_line: str, options: ReadOptions) -> None:
+        super().__init__(file)
+        self.set_columns(["text", "label"])
+        cell = _LABEL_CELL.search(first_line)
+        self._delimiter = (cell[1] or cell[2]) if cell else ""
+        options = replace(options, delimiter=self._delimiter or None, no_header=True)
+        self._table = Delimited(file, options) if cell else None
+        self._several = any(
+            line.count("__label__") > 1 and len(set(_LABEL.findall(line))) > 1
+            for _, line in self._lines(file.beginning())
+        )
+
+    def _lines(self, file: TextFile) -> Iterator[tuple[int, str]]:
+        if self._table is None:
+            yield from enumerate(file.lines(), 1)
+            return
+        for number, _, cells in self._table.raw_rows(file):
+            labels = [cell for cell in cells if _LABEL.match(cell.lstrip())]
+            yield (
+                number,
+                " ".join([*labels, self._delimiter.join(c for c in cells if c not in labels)]),
+            )
+
+    def rows(self) -> Iterator[Row]:
+        for number, line in self._lines(self._file):
+            if line.strip():
+                labels = _LABEL.findall(line)
+                label = labels if self._several or len(set(labels)) > 1 else "".join(labels[:1])
+                yield number, len(line), [_LABEL.sub("", line).strip(), label]

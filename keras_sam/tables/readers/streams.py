@@ -9,7 +9,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -67,17 +67,38 @@ def _only_member(path: Path, archive: zipfile.ZipFile) -> IO[bytes]:
 class TextFile:
     """A text file whose encoding is known. Bytes that do not fit it are refused by line."""
 
+    is_live = False
+
     def __init__(self, path: Path, encoding: str | None, *, quiet: bool = False) -> None:
-        self.path, self.encoding = path, encoding or _detect_encoding(path)
-        self.is_guessed = encoding is None and self.encoding == "cp1252"
-        if self.is_guessed and not quiet:
-            warn_of_windows_encoding(str(path))
+        self.path, self.is_guessed, self._quiet = path, False, quiet
+        self._is_settled = bool(encoding)
+        self._opened_as = self.encoding = encoding or "utf-8"
+        if not encoding:
+            with self._bytes() as stream:
+                block = stream.read(BLOCK)
+            if not block.isascii() or 0 in block:
+                self._settle_encoding()
+                self._opened_as = self.encoding
+
+    def _settle_encoding(self) -> None:
+        """ASCII fits every encoding, so this waits for other bytes, which may never come."""
+        self.encoding, self._is_settled = _detect_encoding(self.path), True
+        self.is_guessed = self.encoding == "cp1252"
+        if self.is_guessed and not self._quiet:
+            warn_of_windows_encoding(str(self.path))
+
+    def beginning(self) -> "TextFile":
+        """As much as can be read without using it up."""
+        return self
+
+    def _bytes(self) -> AbstractContextManager[IO[bytes]]:
+        return open_bytes(self.path)
 
     @contextmanager
     def _open(self) -> Iterator[IO[str]]:
-        encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
+        encoding = "utf-8-sig" if self._opened_as == "utf-8" else self._opened_as
         with (
-            open_bytes(self.path) as stream,
+            self._bytes() as stream,
             io.TextIOWrapper(stream, encoding, "surrogateescape", newline="") as text,
         ):
             try:
@@ -105,6 +126,10 @@ class TextFile:
                 number += block.count("\n")
 
     def _decoded(self, text: str, number: int) -> str:
+        if not self._is_settled:
+            self._settle_encoding()
+        if self.encoding != self._opened_as:
+            text = text.encode(errors="surrogateescape").decode(self.encoding, "surrogateescape")
         if stray := SURROGATE.search(text):
             number += text.count("\n", 0, stray.start())
             raise self._undecodable(f"{self.path}, line {number}")
@@ -127,9 +152,9 @@ def _detect_encoding(path: Path) -> str:
         for mark, encoding in _BYTE_ORDER_MARKS.items():
             if block.startswith(mark):
                 return encoding
-        if block.count(0) > max(1, len(block) // 50):
+        if block.rstrip(b"\0").count(0) > max(1, len(block) // 50):
             return _wide_encoding(path, block)
-        # ASCII fits every encoding, so the first block with other bytes decides.
+        # The first block with more than ASCII decides.
         line_length = 0
         while block and block.isascii() and line_length <= limits.ROW_CHARACTERS:
             line_length = 0 if b"\n" in block or b"\r" in block else line_length + len(block)
