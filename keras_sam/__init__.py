@@ -9,11 +9,13 @@ if TYPE_CHECKING:
     from keras_sam import export, layers, models, optimizers, sample_data
     from keras_sam.analysis.comparison import compare
     from keras_sam.classifier import DocumentClassifier, load
+    from keras_sam.regressor import DocumentRegressor
     from keras_sam.training.datasets import make_dataset
 
 __version__ = "0.1.0"
 __all__ = [
     "DocumentClassifier",
+    "DocumentRegressor",
     "KerasSamError",
     "compare",
     "export",
@@ -26,6 +28,7 @@ __all__ = [
 ]
 _HOMES = {
     "DocumentClassifier": "classifier",
+    "DocumentRegressor": "regressor",
     "load": "classifier",
     "compare": "analysis.comparison",
     "make_dataset": "training.datasets",

@@ -8,7 +8,9 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from keras_sam.estimator import DocumentEstimator, documented
+from keras_sam.regressor import DocumentRegressor
 from keras_sam.runtime.folder import read_folder
+from keras_sam.tasks import Regression
 
 if TYPE_CHECKING:
     import keras
@@ -113,8 +115,8 @@ class DocumentClassifier(ClassifierMixin, DocumentEstimator):
         return tags
 
 
-def load(path: str | Path, *, custom_objects: dict[str, Any] | None = None) -> DocumentClassifier:
-    """Open a model folder as a fitted estimator.
+def load(path: str | Path, *, custom_objects: dict[str, Any] | None = None) -> Any:
+    """Open a model folder as a fitted `DocumentClassifier` or `DocumentRegressor`.
 
     Labels keep the type that training saw. A CSV file holds only text, so a model trained on one
     predicts `"5"`, which does not equal `5`: compare with `frame["rating"].astype(str)`, or use
@@ -132,4 +134,6 @@ def load(path: str | Path, *, custom_objects: dict[str, Any] | None = None) -> D
         keras_sam.load("team-model").predict(["The parcel never came."])
         ```
     """
-    return DocumentClassifier._around(read_folder(path, custom_objects))
+    predictor = read_folder(path, custom_objects)
+    kind = DocumentRegressor if isinstance(predictor.task, Regression) else DocumentClassifier
+    return kind._around(predictor)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1"}
+METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "r2": "R²"}
 _RANKS_SHOWN = 20
 
 

@@ -21,6 +21,8 @@ _COMPLAINTS = {
 _VAGUE = ["something is wrong with my order", "I have a problem", "this is not what I expected"]
 _OPENINGS = ["Hello.", "Good morning.", "Dear support team.", "Hi there!", ""]
 _CLOSINGS = ["Please help.", "Thanks in advance.", "Can you look into it?", "It is urgent!", ""]
+_STATES = {"Luxury": 0.4, "Renovated": 0.15, "Bright": 0.05, "Simple": 0.0, "Worn": -0.25}
+_EXTRAS = {"a roof terrace": 0.2, "a balcony": 0.1, "a cellar": 0.0, "street noise": -0.15}
 
 
 def imdb_reviews(rows: int = 25_000, seed: int = 0) -> pd.DataFrame:
@@ -58,5 +60,40 @@ def synthetic_tickets(rows: int = 2_000, seed: int = 0) -> pd.DataFrame:
             "customer_age": random.integers(18, 80, rows),
             "channel": random.choice(["email", "chat", "web"], rows),
             "team": teams,
+        }
+    )
+
+
+def synthetic_listings(rows: int = 2_000, seed: int = 0) -> pd.DataFrame:
+    """Synthetic flats to let, whose skewed `rent` is to be predicted.
+
+    The rent follows `area`, `district` and the `description`. It rises over the years and in the
+    summer of `listed`, and with the wait until `available`. A lift matters only on a high `floor`,
+    and a missing `area` means a small flat.
+    """
+    random = np.random.default_rng(seed)
+    area, floor = random.lognormal(4, 0.4, rows).round(), random.integers(0, 9, rows)
+    district, lift = random.zipf(1.4, rows) % 40, random.random(rows) < 0.5
+    state, extra = random.choice(list(_STATES), rows), random.choice(list(_EXTRAS), rows)
+    days, wait = random.integers(0, 3 * 365, rows), random.integers(0, 90, rows)
+    effects = [
+        0.7 * np.log(area),
+        0.2 * np.sin(district * 2.4),
+        [_STATES[a] + _EXTRAS[b] for a, b in zip(state, extra, strict=True)],
+        0.05 * floor * np.where(lift, 1, -1),
+        0.05 * days / 365 - 0.08 * np.cos(2 * np.pi * days / 365) + 0.002 * wait,
+        random.normal(4, 0.1, rows),
+    ]
+    stairs = np.where(lift, "There is a lift.", "Stairs only.")
+    listed = np.datetime64("2022-01-01") + days
+    return pd.DataFrame(
+        {
+            "description": list(map("{} flat with {}. {}".format, state, extra, stairs)),
+            "area": np.where((area < 40) & (random.random(rows) < 0.5), np.nan, area),
+            "floor": floor,
+            "district": [f"district {number + 1}" for number in district],
+            "listed": listed.astype(str),
+            "available": (listed + wait).astype(str),
+            "rent": np.exp(np.sum(effects, axis=0)).round(),
         }
     )

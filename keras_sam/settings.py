@@ -82,6 +82,7 @@ class Settings:
     class_weight: Any = _setting(
         None, dict, 'A weight for each class, or "balanced"', choices=("balanced",)
     )
+    clip_outliers: bool = _setting(True, bool, "Learn a regression's far outliers as usual values")
     precision: str = _setting(
         "float32",
         str,

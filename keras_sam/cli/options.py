@@ -45,6 +45,12 @@ roles = _together(
     _columns("--label", "The column to predict, or a 0/1 column for each label.", required=True),
     _columns("--numeric", 'The numeric columns, or "auto" for all that have no other role.'),
     _columns("--categorical", 'The categorical columns, or "auto" for all with no other role.'),
+    _columns("--dates", "The columns of dates or times."),
+    click.option(
+        "--task",
+        type=click.Choice(["classification", "regression"]),
+        help="Predict a class, which is the default, or a number with a 90% interval.",
+    ),
     _columns("--ignore", 'Columns that "auto" must leave out.'),
     click.option(
         "--multi-label",

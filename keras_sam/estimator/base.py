@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -22,6 +23,7 @@ from keras_sam.runtime.stored_model import KerasProcess
 from keras_sam.tables import (
     Columns,
     Examples,
+    Schema,
     as_table,
     evaluation_from,
     examples_from,
@@ -100,7 +102,7 @@ class DocumentEstimator(TransformerMixin, Options):
         chosen = {name: getattr(self, name) for name in settings.FIELDS}
         catalog.settings_for(self.model, chosen, self.encoder)
         with verbosity(bool(self.verbose)):
-            roles = {"text": self.text, "numeric": self.numeric, "categorical": self.categorical}
+            roles = {role.name: getattr(self, role.name) for role in fields(Schema)}
             examples = examples_from(X, y, **roles, **about_rows)
             KerasProcess.enter()
             from keras_sam.models.pipeline import train

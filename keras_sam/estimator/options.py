@@ -38,6 +38,7 @@ class Options(BaseEstimator):
         text: str | Sequence[str] | None = None,
         numeric: str | Sequence[str] = (),
         categorical: str | Sequence[str] = (),
+        dates: str | Sequence[str] = (),
         vectors: Any = None,
         encoder: str | Path | None = None,
         teacher: str | Path | None = None,
@@ -76,6 +77,7 @@ class Options(BaseEstimator):
         clip_norm: float | None = None,
         average_weights: bool | None = None,
         class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
+        clip_outliers: bool | None = None,
         precision: Literal["float32", "mixed_float16", "mixed_bfloat16"] | None = None,
         calibrate: bool | None = None,
         validation_fraction: float | None = None,
@@ -88,6 +90,7 @@ class Options(BaseEstimator):
             text: The text column or columns. Not needed for a list of strings.
             numeric: The numeric columns, or `"auto"` for all that have no other role.
             categorical: The categorical columns, or `"auto"` for all that have no other role.
+            dates: The columns of dates or times.
             vectors: A word vector file, a gensim download name, `KeyedVectors`, `"corpus"` or
                 `"none"`.
             encoder: A KerasHub preset, `hf://` name or folder, to read the words in place of the

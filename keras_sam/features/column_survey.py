@@ -11,6 +11,7 @@ import numpy as np
 
 from keras_sam.errors import KerasSamError, warn
 from keras_sam.features.ngrams import NgramTable
+from keras_sam.features.numbers import raw_numbers
 from keras_sam.features.numeric_scaler import NumericScaler
 from keras_sam.tables import Columns, Schema
 
@@ -55,8 +56,8 @@ class ColumnSurvey:
         """Pass on every text cell, and take note of the other columns on the way."""
         for columns in chunks:
             self._rows += len(columns[self._schema.text[0]])
-            if self._schema.numeric:
-                self._sample(np.stack([columns[name] for name in self._schema.numeric], axis=1))
+            if self._schema.numeric or self._schema.dates:
+                self._sample(raw_numbers(self._schema, columns))
             for index, name in enumerate(self._schema.categorical):
                 counts = self._categories[index]
                 counts.update(columns[name])

@@ -4,7 +4,7 @@ A further input needs its shape in `shapes`, its values in `encode`, what it rea
 config in `from_config`, and its twin in the `Preprocessor` layer's `call`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from keras_sam.features.column_survey import Learnt
 from keras_sam.features.documents import Documents, Inputs
 from keras_sam.features.encoder.pieces import PieceTokenizer
+from keras_sam.features.numbers import number_names, raw_numbers
 from keras_sam.features.tokenizer import Tokenizer
 from keras_sam.tables import Columns, Schema
 
@@ -35,7 +36,7 @@ class Preprocessing:
             **{name: vectorizer[name] for name in _TOKENIZER_OPTIONS},
             wordpiece=vectorizer["tokenizer"] == "wordpiece",
         )
-        schema = Schema(config["text"], config["numeric"], config["categorical"])
+        schema = Schema(*(config.get(role.name, ()) for role in fields(Schema)))
         subwords = config.get("subwords")
         pieces = PieceTokenizer.from_config(tokenizer, subwords) if subwords else None
         return cls(schema, tokenizer, Learnt.from_json(config["learnt"]), pieces)
@@ -48,7 +49,7 @@ class Preprocessing:
             shapes["encoder_ids"] = ((None, None), "int32")
         if len(self.schema.text) > 1:
             shapes["sentence_columns"] = ((None,), "int32")
-        if numeric := len(self.schema.numeric):
+        if numeric := len(number_names(self.schema)):
             shapes["numeric"] = shapes["numeric_missing"] = ((numeric,), "float32")
         if categorical := len(self.schema.categorical):
             shapes["categories"] = ((categorical,), "int32")
@@ -62,8 +63,7 @@ class Preprocessing:
     def _numbers(self, columns: Columns) -> Inputs:
         if not self.learnt.scaler:
             return {}
-        raw = np.array([columns[name] for name in self.schema.numeric], np.float32)
-        return self.learnt.scaler(np.ascontiguousarray(raw.T))
+        return self.learnt.scaler(raw_numbers(self.schema, columns))
 
     def _categories(self, columns: Columns) -> Inputs:
         tables = zip(self.schema.categorical, self.learnt.category_ids, strict=True)

@@ -20,6 +20,7 @@ from keras_sam.features.preprocessing import Preprocessing
 from keras_sam.keras_internals import accept_raw_inputs
 from keras_sam.layers.document_vectorizer import DocumentVectorizer
 from keras_sam.layers.graph.columns import category_spelling, category_table, scaled_numbers
+from keras_sam.layers.graph.dates import date_features
 from keras_sam.layers.graph.pieces import GraphPieces
 from keras_sam.layers.masking import Shape, register
 from keras_sam.settings import Settings
@@ -41,6 +42,9 @@ class Preprocessor(keras.layers.Layer):
     Args:
         text, numeric, categorical: Column names.
         encoder: The name or folder of a `PretrainedEncoder`, whose vocabulary the layer keeps.
+        dates: Columns of dates; as tensors, ISO 8601 strings. In `numeric`, after the numeric
+            columns, each adds seven features in UTC (trend, two for the season, weekday, weekend
+            and two for the hour), and then each pair adds the days between them.
         vectorizer: A `DocumentVectorizer` with other caps or another tokenizer.
         scale_numbers: Take the signed logarithm and standardise. Otherwise numbers stay raw.
         ngram_order: The longest n-grams that `adapt` counts for `ngram` and `auto`.
@@ -53,13 +57,14 @@ class Preprocessor(keras.layers.Layer):
         categorical: str | Sequence[str] = (),
         *,
         encoder: str | Path | None = None,
+        dates: str | Sequence[str] = (),
         vectorizer: DocumentVectorizer | None = None,
         scale_numbers: bool = Settings.scale_numbers,
         ngram_order: int = Settings.ngram_order,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.schema = Schema(*(_names(role) for role in (text, numeric, categorical)))
+        self.schema = Schema(*(_names(role) for role in (text, numeric, categorical, dates)))
         columns = self.schema.columns
         if not self.schema.text or len(set(columns)) < len(columns):
             raise KerasSamError(
@@ -146,7 +151,10 @@ class Preprocessor(keras.layers.Layer):
         outputs: dict[str, tf.Tensor] = {}
         if self.learnt.scaler:
             raw = [tf.cast(tf.reshape(columns[n], [-1]), tf.float32) for n in self.schema.numeric]
-            outputs |= scaled_numbers(self.learnt.scaler, tf.stack(raw, axis=1))
+            parts = [tf.stack(raw, axis=1)] if raw else []
+            if dates := self.schema.dates:
+                parts.append(date_features(tf.reshape(columns[name], [-1]) for name in dates))
+            outputs |= scaled_numbers(self.learnt.scaler, tf.concat(parts, axis=1))
         if self.schema.categorical:
             ids = [
                 table.lookup(category_spelling(tf.reshape(columns[name], [-1])))

@@ -6,11 +6,12 @@ import keras
 
 from keras_sam import catalog
 from keras_sam.errors import KerasSamError
+from keras_sam.tasks import Regression
 from keras_sam.training.descent import descend
 from keras_sam.training.member import Scores
 from keras_sam.training.run import TrainingRun
 from keras_sam.training.spec import ModelSpec, seeded
-from keras_sam.training.stack import TrainedModel
+from keras_sam.training.stack import TrainedModel, in_target_units
 
 Builder = Callable[..., keras.Model]
 
@@ -26,7 +27,10 @@ def fit_own(run: TrainingRun, builder: Builder) -> TrainedModel:
     )
     outputs = run.predict(model, run.valid)
     task, scores = run.task, Scores(run.valid, run.task.logits(outputs))
+    if isinstance(task, Regression):
+        model, outputs = _wrapped(model, run.spec), task.outputs_of(outputs)
     task, choices = task.settled(run.targets[run.valid], outputs), {"best epoch": state.best_epoch}
+    model = in_target_units(model, task)
     return TrainedModel(model, task, scores, run.settings, state.history, choices)
 
 

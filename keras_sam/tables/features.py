@@ -11,11 +11,13 @@ import pandas as pd
 from keras_sam.cells import category_of, has_text, text_of
 from keras_sam.errors import KerasSamError
 from keras_sam.tables import limits
+from keras_sam.tables.dates import DateColumn
 from keras_sam.tables.in_memory import as_table
 from keras_sam.tables.numbers import NumberColumns
 from keras_sam.tables.table import Chunk, Table
 
-# Object arrays of str for text and categories ("" is missing); float32 for numbers (NaN is).
+# Object arrays of str for text, categories and ISO 8601 dates ("" is missing); float32 for
+# numbers (NaN is).
 Columns = dict[str, np.ndarray]
 
 
@@ -24,15 +26,21 @@ class Schema:
     text: tuple[str, ...]
     numeric: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    dates: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        for role in ("text", "numeric", "categorical"):
+        for role in ("text", "numeric", "categorical", "dates"):
             names = getattr(self, role)
             object.__setattr__(self, role, (names,) if isinstance(names, str) else tuple(names))
+        if len(self.dates) > limits.DATE_COLUMNS:
+            raise KerasSamError(
+                f"There are {len(self.dates)} date columns, past the limit of "
+                f"{limits.DATE_COLUMNS}. Name only those that matter most."
+            )
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self.text + self.numeric + self.categorical
+        return self.text + self.numeric + self.categorical + self.dates
 
 
 def feature_chunks(
@@ -49,6 +57,7 @@ def features_beside(
     if schema.text:
         table = table.with_text(schema.text)
     numbers = NumberColumns(table, schema.numeric)
+    dates = {name: DateColumn(table, name) for name in schema.dates}
 
     def convert(chunk: Chunk) -> tuple[Columns, pd.DataFrame | None]:
         columns = {name: _texts(chunk, name, text_of) for name in schema.text}
@@ -56,6 +65,7 @@ def features_beside(
             values = numbers.read(chunk).clip(-limits.NUMBER, limits.NUMBER)
             columns |= zip(schema.numeric, values.T.astype(np.float32, order="C"), strict=True)
         columns |= {name: _texts(chunk, name, category_of) for name in schema.categorical}
+        columns |= {name: column.read(chunk) for name, column in dates.items()}
         return columns, chunk.frame[list(kept)] if kept else None
 
     return map(convert, table.located_chunks([*schema.columns, *kept], positions))

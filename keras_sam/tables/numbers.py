@@ -125,10 +125,7 @@ class NumberColumn:
     def _number(self, value: Any, chunk: Chunk, position: int) -> float:
         found = readings(value)
         if not found:
-            raise NotANumberError(
-                f"{chunk.cell(self._name, position)}, which is not a number. Fix the cell, or "
-                "pass the column with --categorical."
-            )
+            raise NotANumberError(chunk.cell(self._name, position))
         if len(found) == 2 and (found["."] == found[","] or math.isnan(found["."])):
             return found["."]
         mark = self._mark(chunk.source)
@@ -200,3 +197,11 @@ def _plain_numbers(values: list[Any], points: bool) -> np.ndarray | None:
 
 class NotANumberError(KerasSamError):
     """A cell that is no number under any convention."""
+
+    def __init__(self, cell: str) -> None:
+        super().__init__(cell)
+        self.cell = cell
+
+    def __str__(self) -> str:
+        advice = "Fix the cell, or pass the column with --categorical."
+        return f"{self.cell}, which is not a number. {advice}"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 if TYPE_CHECKING:
+    from keras_sam.settings import Settings
     from keras_sam.tasks.scoring.scorer import Scorer
 
 
@@ -13,6 +14,7 @@ class Predictions(NamedTuple):
     probabilities: np.ndarray  # the model's output, (rows, width)
     decisions: np.ndarray  # in the form of targets
     confidence: np.ndarray  # (rows,)
+    interval: Any = None  # (rows, 2), for a number
 
 
 class Task(ABC):
@@ -20,7 +22,8 @@ class Task(ABC):
 
     *Targets* are the compact form that a table is read into, such as class ids. *Truth* is the
     `(rows, width)` matrix that a model learns. A model gives *logits* of that shape, and
-    `activate` turns those into its *outputs*.
+    `activate` turns those into its estimate of the truth. That is also the model's *outputs*,
+    except for a number, which `outputs_of` puts back into the user's units.
     """
 
     description: ClassVar[str]  # as in "the data has ..."
@@ -37,6 +40,15 @@ class Task(ABC):
     def width(self) -> int:
         return len(self.names)
 
+    @property
+    def spread(self) -> float:
+        """How much outputs differ between rows, to judge a difference between two by."""
+        return 1.0
+
+    def adapted(self, targets: np.ndarray, settings: "Settings") -> Self:
+        """The task with what `truth` needs to learn from the training rows."""
+        return self
+
     @abstractmethod
     def truth(self, targets: np.ndarray) -> np.ndarray:
         """As float32."""
@@ -51,6 +63,9 @@ class Task(ABC):
 
     @abstractmethod
     def activate(self, logits: np.ndarray) -> np.ndarray: ...
+
+    def outputs_of(self, logits: np.ndarray) -> np.ndarray:
+        return self.activate(logits)
 
     @abstractmethod
     def logits(self, outputs: np.ndarray) -> np.ndarray:
@@ -70,7 +85,8 @@ class Task(ABC):
 
     def outputs(self, outputs: Any, ops: Any = np) -> dict[str, Any]:
         """What a model answers, by the names that the command and the exports give."""
-        return self.decide(outputs, ops)._asdict()
+        probabilities, decisions, confidence, _ = self.decide(outputs, ops)
+        return {"probabilities": probabilities, "decisions": decisions, "confidence": confidence}
 
     def settled(self, targets: np.ndarray, outputs: np.ndarray) -> Self:
         """The task with its rule of decision chosen on a model's outputs for held-out rows."""

@@ -14,6 +14,7 @@ from keras_sam.errors import KerasSamError, suggestion
 from keras_sam.features.vectors import load_vectors
 from keras_sam.settings import Settings
 from keras_sam.tables import Columns, Examples, Schema
+from keras_sam.tasks import Classification
 from keras_sam.training import preparation
 from keras_sam.training.distillation import Teacher, taught
 from keras_sam.training.keras_hub.fine_tuning import in_quickest_precision
@@ -30,14 +31,17 @@ def prepare(
     examples: Examples, options: TrainingOptions, members: Sequence[Member], cache: Path
 ) -> tuple[TrainingRun, np.ndarray, np.ndarray]:
     """The run, the example behind each of its rows, and the fingerprints of the texts it learns."""
-    entry, schema, task = catalog.entry_for(options.model), examples.schema, examples.task
+    entry, schema = catalog.entry_for(options.model), examples.schema
     settings = _settings(options, schema)
+    if settings.class_weight is not None and not isinstance(examples.task, Classification):
+        raise KerasSamError("A regression has no classes to weigh. Drop class_weight.")
     teacher = None if options.teacher is None else Teacher.open(options.teacher, examples)
     encoder = None if options.encoder is None else load_pretrained(options.encoder)
     vectors = None if options.vector_source in ("none", "corpus") else load_vectors(options.vectors)
     # A teacher may have learnt from any training row, which would spoil cross-validation.
     cross_validate = any(member.cross_validates for member in members) and not teacher
     rows = choose_rows(examples, settings, cross_validate)
+    task = examples.task.adapted(examples.targets[rows.used[rows.learnable]], settings)
 
     def with_unlabeled(chosen: np.ndarray | slice) -> Iterator[Columns]:
         return itertools.chain(

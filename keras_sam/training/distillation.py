@@ -14,7 +14,7 @@ from keras_sam.progress import note, with_progress
 from keras_sam.runtime import manifest
 from keras_sam.runtime.folder import read_folder
 from keras_sam.tables import Columns, Examples, Schema
-from keras_sam.tasks import Classification, task_from_json
+from keras_sam.tasks import Classification, Regression, Task, task_from_json
 from keras_sam.training.run import TrainingRun
 
 
@@ -52,6 +52,9 @@ def taught(run: TrainingRun, probabilities: np.ndarray, fingerprints: np.ndarray
 
     `probabilities` covers the training rows and then the unlabeled ones; `fingerprints` covers all.
     """
+    guesses = run.task.decide(probabilities[len(run.train) :]).decisions
+    if isinstance(run.task, Regression):
+        probabilities = run.task.truth(probabilities[:, 0])
     on_train, on_unlabeled = np.split(probabilities, [len(run.train)])
     truth, share = run.truth(run.train), run.settings.teacher_weight
     soft_truth = np.concatenate([run.truth(np.arange(len(run.targets))), on_unlabeled])
@@ -63,7 +66,7 @@ def taught(run: TrainingRun, probabilities: np.ndarray, fingerprints: np.ndarray
     if repeated := len(on_unlabeled) - len(unlabeled):
         note(f"Left out {repeated:,} unlabeled rows that have the text of a validation row.")
 
-    guesses, weights = run.task.decide(on_unlabeled).decisions, np.ones(len(on_unlabeled))
+    weights = np.ones(len(on_unlabeled))
     if not run.task.independent:
         # An unlabeled row counts as much as the labelled rows of its class do.
         weights = on_unlabeled @ (run.weights[run.train] @ truth / np.maximum(truth.sum(axis=0), 1))
@@ -85,12 +88,14 @@ def _check_columns(folder: Path, theirs: Schema, ours: Schema) -> None:
             )
 
 
-def _class_order(folder: Path, theirs: Classification, ours: Classification) -> list[int]:
+def _class_order(folder: Path, theirs: Task, ours: Task) -> list[int]:
     if type(theirs) is not type(ours):
         raise KerasSamError(
             f"The teacher in {folder} gives {theirs.description}, but the data has "
             f"{ours.description}. Choose a teacher trained on the same labels."
         )
+    if not (isinstance(theirs, Classification) and isinstance(ours, Classification)):
+        return [0]
     order = [theirs.find(name) for name in ours.names]
     if sorted(order) != list(range(len(theirs.names))):
         only_theirs = [name for name in theirs.names if ours.find(name) < 0]

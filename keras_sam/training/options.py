@@ -1,7 +1,7 @@
 """What the user asked for in one training, apart from the labelled rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -49,13 +49,12 @@ class TrainingOptions:
 def _filled_in(table: Table, schema: Schema, reads_others: bool) -> Iterator[Columns]:
     """Only the text columns are needed."""
     present = table.columns if reads_others else ()
-    others = (
-        tuple(n for n in role if n in present) for role in (schema.numeric, schema.categorical)
-    )
+    others = (tuple(n for n in role if n in present) for role in astuple(schema)[1:])
     for columns in feature_chunks(table, Schema(schema.text, *others)):
         count = len(columns[schema.text[0]])
         numbers = dict.fromkeys(schema.numeric, np.full(count, np.nan, np.float32))
-        yield numbers | dict.fromkeys(schema.categorical, np.full(count, "", object)) | columns
+        strings = dict.fromkeys(schema.categorical + schema.dates, np.full(count, "", object))
+        yield numbers | strings | columns
 
 
 def source_name(source: Any) -> str | None:

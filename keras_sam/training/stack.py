@@ -8,11 +8,11 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_sam.layers.parts.blend import Blend, Resize
+from keras_sam.layers.parts.blend import Blend, Resize, TargetUnits
 from keras_sam.progress import note
 from keras_sam.runtime.names import EMBEDDING_LAYER, PROBABILITIES
 from keras_sam.settings import Settings
-from keras_sam.tasks import Task
+from keras_sam.tasks import Regression, Task
 from keras_sam.tasks.calibration import fit_blend
 from keras_sam.training.member import Branch, FittedMember, Member, Scores
 from keras_sam.training.run import History, TrainingRun
@@ -57,12 +57,9 @@ def stack(run: TrainingRun, members: Sequence[Member], name: str) -> TrainedMode
     model = join(run.task, run.inputs, [each.branch for each in kept], name, width, (scale, bias))
     alone = len(members) == 1
     task = members[0].decision_rule(run, bias) if alone else run.task
-    trained = TrainedModel(
-        model,
-        task.settled(run.targets[scores.rows], task.activate(scores.logits)),
-        scores,
-        fitted[0].settings if alone else run.settings,
-    )
+    task = task.settled(run.targets[scores.rows], task.outputs_of(scores.logits))
+    settings = fitted[0].settings if alone else run.settings
+    trained = TrainedModel(in_target_units(model, task), task, scores, settings)
     embedders = [each for each in kept if each.branch.embedding is not None]
     widest = max(embedders, key=lambda each: each.member.embedding_width(run.spec), default=None)
     trained.embeddings = widest.embeddings if widest else None
@@ -120,6 +117,14 @@ def join(
     if weights:
         blend.set_weights(list(weights))
     return model
+
+
+def in_target_units(model: keras.Model, task: Task) -> keras.Model:
+    """The functional model with the task's outputs, which for a number are not what it learnt."""
+    if not isinstance(task, Regression):
+        return model
+    units = TargetUnits(asdict(task.scale), dtype="float32", name="target_units")
+    return keras.Model(model.input, units(model.outputs[0]), name=model.name)
 
 
 def _account(fitted: FittedMember, weight: float, shared: Settings) -> dict[str, Any]:

@@ -1,11 +1,13 @@
 """The last layers of a zoo model."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import keras
 from keras import ops
 
 from keras_sam.layers.masking import Shape, Tensor, register
+from keras_sam.tasks.target_scale import TargetScale
 
 
 @register
@@ -59,3 +61,21 @@ class Resize(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "width": self.width}
+
+
+@register
+class TargetUnits(keras.layers.Layer):
+    """From the scale that the model learnt on back to the target's own units."""
+
+    def __init__(self, scale: Mapping[str, Any], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.scale = TargetScale(**scale)
+
+    def call(self, scaled: Tensor) -> Tensor:
+        return self.scale.values(scaled, keras.ops)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "scale": dict(vars(self.scale))}

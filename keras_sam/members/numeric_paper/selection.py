@@ -9,6 +9,7 @@ import numpy as np
 from scipy import stats
 from sklearn.preprocessing import normalize
 
+from keras_sam.features.numbers import number_names
 from keras_sam.members.numeric_paper.coordinates import Coordinates
 from keras_sam.members.numeric_paper.member import (
     DEFAULT_C,
@@ -17,7 +18,7 @@ from keras_sam.members.numeric_paper.member import (
     mean_word_vector,
 )
 from keras_sam.progress import Progress, note
-from keras_sam.tasks import MultiLabel
+from keras_sam.tasks import MultiLabel, Regression
 from keras_sam.tasks.calibration import fit_blend
 from keras_sam.training.member import Member
 from keras_sam.training.run import TrainingRun
@@ -32,7 +33,7 @@ def select_attributes(
     run: TrainingRun, members: Sequence[Member]
 ) -> tuple[TrainingRun, dict[str, Any]]:
     """The run with only the numeric columns that help, and the choice for the record."""
-    names = run.spec.preprocessor.schema.numeric
+    names = number_names(run.spec.preprocessor.schema)
     if not (run.settings.select_numeric and names):
         return run, {}
     train, valid = _sample(run, run.train), _sample(run, run.valid)
@@ -40,7 +41,11 @@ def select_attributes(
         note("No rows were held out to select numeric columns on, so all of them are kept.")
         return run, {}
     values, missing = (run.documents.values(n, train) for n in ("numeric", "numeric_missing"))
-    statistics = chi_squared(np.where(missing > 0, np.nan, values), run.truth(train))
+    classes = run.truth(train)
+    if isinstance(run.task, Regression):
+        deciles = run.task.strata(run.targets[train])
+        classes = (deciles[:, None] == np.unique(deciles)).astype(np.float32)
+    statistics = chi_squared(np.where(missing > 0, np.nan, values), classes)
     ranking = np.argsort(-statistics, kind="stable")
     projected = any(isinstance(member, NumericEmbedding) for member in members)
     with Progress("Selecting numeric columns", unit="sets tried") as progress:
@@ -153,7 +158,7 @@ class _Trials:
         if isinstance(held_out.task, MultiLabel) and self._run.settings.paper:
             return logits > 0
         scale, bias, _ = fit_blend([logits], held_out)
-        outputs = held_out.task.activate(logits * scale + bias)
+        outputs = held_out.task.outputs_of(logits * scale + bias)
         task = held_out.task.settled(self._run.targets[self._valid], outputs)
         return task.decide(outputs).decisions
 

@@ -5,6 +5,7 @@ import numpy as np
 from keras_sam.runtime.archive import SavedLayer
 from keras_sam.runtime.forms.arithmetic import activation
 from keras_sam.runtime.forms.registry import Forward, form
+from keras_sam.tasks.target_scale import TargetScale
 
 
 @form("keras_sam>Blend")
@@ -20,6 +21,11 @@ def _blend(layer: SavedLayer) -> Forward:
 def _resize(layer: SavedLayer) -> Forward:
     width = layer.config["width"]
     return lambda x: np.pad(x[:, :width], [(0, 0), (0, max(width - x.shape[1], 0))])
+
+
+@form("keras_sam>TargetUnits")
+def _target_units(layer: SavedLayer) -> Forward:
+    return TargetScale(**layer.config["scale"]).values
 
 
 @form("keras_sam>NumericProjection")

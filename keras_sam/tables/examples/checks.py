@@ -35,7 +35,7 @@ def checked(examples: Examples) -> Examples:
     cells = (cell for chunk in chunks for name in schema.text for cell in chunk.values(name))
     if not any(text_of(cell).strip() for cell in cells):
         warn(f"{table.name}: the text of every training row is empty. Is it the right column?")
-    if schema.numeric:
-        for _ in feature_chunks(table, Schema((), schema.numeric), examples.positions):
+    if (parsed := Schema((), schema.numeric, dates=schema.dates)).columns:
+        for _ in feature_chunks(table, parsed, examples.positions):
             pass
     return examples

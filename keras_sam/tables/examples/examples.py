@@ -7,7 +7,7 @@ import numpy as np
 
 from keras_sam.tables.features import Columns, Schema, feature_chunks
 from keras_sam.tables.table import Table
-from keras_sam.tasks import Classification
+from keras_sam.tasks import Classification, Task
 
 TRAIN, VALID, TEST = 0, 1, 2
 PART_NAMES = {TRAIN: "train", VALID: "valid", TEST: "test"}
@@ -22,7 +22,7 @@ class Examples:
     table: Table
     positions: np.ndarray
     schema: Schema
-    task: Classification
+    task: Task
     label_column: str | list[str] | None
     targets: np.ndarray
     part: np.ndarray
@@ -45,6 +45,7 @@ class Examples:
         return feature_chunks(self.table, self.schema, positions)
 
     def class_counts(self, rows: np.ndarray) -> np.ndarray:
+        assert isinstance(self.task, Classification)
         return self.task.counts(self.targets[rows])
 
     def with_parts(self, part: np.ndarray) -> "Examples":

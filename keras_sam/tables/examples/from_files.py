@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,15 +14,16 @@ from keras_sam.tables.examples.examples import PART_NAMES, TEST, TRAIN, Examples
 from keras_sam.tables.examples.keys import group_codes, parts_of, read_times
 from keras_sam.tables.examples.roles import Roles, choose_schema, one_column
 from keras_sam.tables.features import Schema
-from keras_sam.tables.labels import LabelCells, LabelColumns
+from keras_sam.tables.labels import LabelCells, LabelColumns, ValueCells, check_values
 from keras_sam.tables.table import Table
-from keras_sam.tasks import Classification
+from keras_sam.tasks import Classification, Regression, Task, is_regression
 
 
 def load_examples(table: Table, roles: Roles) -> Examples:
     """The labelled rows of a table, checked so that training will not fail on them later."""
     if roles.multi_label == "":
         raise KerasSamError('--multi-label needs the separator between labels, such as ";".')
+    regression = is_regression(roles.task, roles.multi_label is not None)
     label = LabelColumns(table, roles.label)
     keys = {
         flag: one_column(table, value, f"--{flag}")
@@ -36,15 +38,23 @@ def load_examples(table: Table, roles: Roles) -> Examples:
         roles.text,
         roles.numeric,
         roles.categorical,
+        roles.dates,
         labels=label.names,
         ignore=roles.ignore,
         reserved=list(keys.values()),
     )
-    cells = LabelCells(f"{table.name}: {label.subject}", roles.multi_label)
+    subject = f"{table.name}: {label.subject}"
+    cells: LabelCells | ValueCells = LabelCells(subject, roles.multi_label)
+    if regression:
+        cells = ValueCells(subject, table, label.names)
     part = _read_labels(table, label, cells, keys.get("split"))
     if not (part == TRAIN).any():
         raise KerasSamError(f'{table.name} has no "train" rows in column {quoted(keys["split"])}.')
-    task = cells.learn(part != TEST, natural_order=True)
+    task: Any = Regression()
+    if isinstance(cells, LabelCells):
+        task = cells.learn(part != TEST, natural_order=True)
+    else:
+        check_values(cells.encode()[part == TRAIN], subject)
     positions, targets = np.arange(len(part)), cells.encode(task)
     everything = Examples(table, positions, schema, task, label.remembered, targets, part)
     examples = checked(labelled_only(everything, cells.labelled()))
@@ -60,7 +70,7 @@ def load_examples(table: Table, roles: Roles) -> Examples:
 def load_evaluation(
     table: Table,
     schema: Schema,
-    task: Classification,
+    task: Task,
     label_column: str | Sequence[str],
     split: str | None = None,
     part: int = TEST,
@@ -68,7 +78,12 @@ def load_evaluation(
     """The labelled rows to score a model on, all marked as TEST. `split` keeps those of `part`."""
     label = LabelColumns(table, label_column)
     split = None if split is None else one_column(table, split, "--split")
-    cells = LabelCells(f"{table.name}: {label.subject}", task=task)
+    subject = f"{table.name}: {label.subject}"
+    cells: Any
+    if isinstance(task, Classification):
+        cells = LabelCells(subject, task=task)
+    else:
+        cells = ValueCells(subject, table, label.names)
     parts = _read_labels(table, label, cells, split, only=part)
     positions = np.flatnonzero(parts == part) if split else np.arange(len(parts))
     if not len(positions):
@@ -83,7 +98,11 @@ def load_evaluation(
 
 
 def _read_labels(
-    table: Table, label: LabelColumns, cells: LabelCells, split: str | None, only: int | None = None
+    table: Table,
+    label: LabelColumns,
+    cells: LabelCells | ValueCells,
+    split: str | None,
+    only: int | None = None,
 ) -> np.ndarray:
     """Add the rows' labels to `cells`, and return each row's part."""
     if not split and any(source.has_parts for source in table.sources):

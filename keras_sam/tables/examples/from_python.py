@@ -15,9 +15,18 @@ from keras_sam.tables.examples.keys import group_codes
 from keras_sam.tables.examples.roles import choose_schema
 from keras_sam.tables.features import Schema
 from keras_sam.tables.in_memory import as_table, unwrapped
-from keras_sam.tables.labels import LabelCells, label_cells, label_matrix, targets_for
+from keras_sam.tables.labels import (
+    LabelCells,
+    check_values,
+    label_cells,
+    label_matrix,
+    targets_for,
+    values_from,
+)
 from keras_sam.tables.table import Table
-from keras_sam.tasks import Classification
+from keras_sam.tasks import Classification, Regression, Task, is_regression
+
+_Y_NAMES = ("y", "the y of validation_data")
 
 
 def examples_from(
@@ -27,6 +36,8 @@ def examples_from(
     text: str | Sequence[str] | None = None,
     numeric: str | Sequence[str] = (),
     categorical: str | Sequence[str] = (),
+    dates: str | Sequence[str] = (),
+    task: str | None = None,
     validation_data: tuple[Any, Any] | None = None,
     groups: Any = None,
     sample_weight: Any = None,
@@ -40,6 +51,7 @@ def examples_from(
         None if text is None else _names(text),
         _names(numeric),
         _names(categorical),
+        _names(dates),
         labels=[name for name in label_columns if name in table.columns and table.columns[1:]],
     )
     sizes, answers = [_count_rows(table)], [y]
@@ -51,10 +63,11 @@ def examples_from(
         table = Table(table.sources + validation.sources, table.decimal)
         sizes.append(_count_rows(validation))
         answers.append(validation_data[1])
-    task, targets, labelled = _learn_labels(answers, sizes)
+    learn = _learn_values if is_regression(task) else _learn_labels
+    learnt, targets, labelled = learn(answers, sizes)
     part = np.repeat(np.array([TRAIN, VALID][: len(sizes)], np.int8), sizes)
     label_column = label_columns if label_columns[1:] else next(iter(label_columns), None)
-    examples = Examples(table, np.arange(len(part)), schema, task, label_column, targets, part)
+    examples = Examples(table, np.arange(len(part)), schema, learnt, label_column, targets, part)
     extra = len(part) - sizes[0]
     if groups is not None:
         cells = _one_a_row("groups", list(unwrapped(groups)), sizes[0])
@@ -66,13 +79,16 @@ def examples_from(
 
 
 def evaluation_from(
-    X: Any, y: Any, schema: Schema, task: Classification, sample_weight: Any = None
+    X: Any, y: Any, schema: Schema, task: Task, sample_weight: Any = None
 ) -> Examples:
     """The labelled rows of X and y to score a trained model on, all marked as TEST."""
     _warn_of_shuffled(X, y=y, sample_weight=sample_weight)
     table = as_table(X).with_text(schema.text)
     rows = _count_rows(table)
-    targets, labelled = targets_for(y, task)
+    if isinstance(task, Classification):
+        targets, labelled = targets_for(y, task)
+    else:
+        labelled = ~np.isnan(targets := values_from(y))
     if not _one_a_row("y", labelled, rows).any():
         raise KerasSamError("y is empty, so there is nothing to score.")
     weights = None if sample_weight is None else _weights(sample_weight, rows)
@@ -131,18 +147,24 @@ def _weights(sample_weight: Any, rows: int) -> np.ndarray:
     return _one_a_row("sample_weight", weights, rows)
 
 
+def _learn_values(answers: list[Any], sizes: list[int]) -> tuple[Task, np.ndarray, np.ndarray]:
+    columns = list(map(_one_a_row, _Y_NAMES, map(values_from, answers, _Y_NAMES), sizes))
+    check_values(columns[0], "y")
+    targets = np.concatenate(columns)
+    return Regression(), targets, ~np.isnan(targets)
+
+
 def _learn_labels(
     answers: list[Any], sizes: list[int]
 ) -> tuple[Classification, np.ndarray, np.ndarray]:
     """The task, the targets and which rows are labelled, for y and then the validation y."""
-    names = ("y", "the y of validation_data")
     if given := label_matrix(answers[0]):
         matrix, task = given
         matrices = [matrix, *(targets_for(y, task)[0] for y in answers[1:])]
-        targets = np.concatenate(list(map(_one_a_row, names, matrices, sizes)))
+        targets = np.concatenate(list(map(_one_a_row, _Y_NAMES, matrices, sizes)))
         return task, targets, np.ones(len(targets), bool)
     cells = LabelCells("y")
-    for column in map(_one_a_row, names, map(label_cells, answers), sizes):
+    for column in map(_one_a_row, _Y_NAMES, map(label_cells, answers), sizes):
         cells.add(column)
     learnt = cells.learn(np.ones(len(cells), bool), natural_order=False)
     return learnt, cells.encode(learnt), cells.labelled()

@@ -30,6 +30,8 @@ class Roles:
     split: str | None = None
     group: str | None = None
     time: str | None = None
+    dates: Sequence[str] = ()
+    task: str | None = None
 
 
 def one_column(table: Table, value: str, flag: str) -> str:
@@ -44,6 +46,7 @@ def choose_schema(
     text: Sequence[str] | None,
     numeric: Sequence[str] | str,
     categorical: Sequence[str] | str,
+    dates: Sequence[str] = (),
     *,
     labels: Sequence[str],
     ignore: Sequence[str] = (),
@@ -56,6 +59,7 @@ def choose_schema(
         "the label": list(labels),
         "numeric": [] if auto_numeric else table.resolve(numeric),
         "categorical": [] if auto_categorical else table.resolve(categorical),
+        "a date": table.resolve(dates),
         "ignored": table.resolve(ignore),
     }
     taken = {*reserved, *(name for names in roles.values() for name in names)}
@@ -76,7 +80,7 @@ def choose_schema(
     if auto_categorical:
         rest = [name for name in free if name not in roles["numeric"]]
         roles["categorical"] = categorical_columns(table, rest)
-    return Schema(tuple(roles["text"]), tuple(roles["numeric"]), tuple(roles["categorical"]))
+    return Schema(*(tuple(roles[role]) for role in ("text", "numeric", "categorical", "a date")))
 
 
 def _is_auto(names: Sequence[str] | str) -> bool:

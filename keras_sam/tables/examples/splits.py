@@ -10,6 +10,7 @@ import numpy as np
 
 from keras_sam.errors import KerasSamError
 from keras_sam.tables.examples.examples import TEST, TRAIN, UNUSED, VALID, Examples
+from keras_sam.tasks import Classification
 
 
 def hold_out(examples: Examples, fraction: float, seed: int) -> Examples:
@@ -115,6 +116,8 @@ def _held_out(examples: Examples, rows: np.ndarray, fraction: float, seed: int) 
     else:
         older = _age_ranks(examples, rows)
         held = (older >= min(round(len(rows) * (1 - fraction)), older.max())) & (older > 0)
+    if not isinstance(examples.task, Classification):
+        return rows[:0] if held.all() else rows[held]
     # Every class keeps a training row.
     lost = (examples.class_counts(rows[~held]) == 0) & (examples.class_counts(rows) > 0)
     for label in np.flatnonzero(lost):

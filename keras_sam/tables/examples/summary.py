@@ -9,6 +9,7 @@ from keras_sam.cells import counted, listed, quoted
 from keras_sam.errors import warn
 from keras_sam.tables.examples.examples import PART_NAMES, TEST, TRAIN, VALID, Examples
 from keras_sam.tables.features import Columns, text_fingerprints
+from keras_sam.tasks import Classification
 
 _MOST_SHOWN = 12
 _MOST_HEADER_ROWS = 3
@@ -33,6 +34,7 @@ def describe(examples: Examples) -> list[str]:
         rows = sample[(start <= sample) & (sample < stop)] - start
         sampled.append({name: columns[name][rows] for name in schema.numeric + schema.categorical})
         missing.update({name: int(np.isnan(columns[name]).sum()) for name in schema.numeric})
+        missing.update({name: int((columns[name] == "").sum()) for name in schema.dates})
         start = stop
     texts = np.concatenate(fingerprints)
     _warn_of_duplicates(examples, texts)
@@ -45,19 +47,26 @@ def describe(examples: Examples) -> list[str]:
     lines = [f"Rows: {len(examples):,} ({_counts({n: c for n, c in parts.items() if c})})"]
     if examples.skipped:
         lines.append(f"Skipped rows: {_counts(examples.skipped)}")
-    counts = examples.class_counts(visible if len(visible) else examples.rows(TEST))
-    names = [quoted(name) for name in examples.task.names]
-    title = "Labels" if examples.task.independent else "Classes"
     scope = ", test rows aside" if 0 < len(visible) < len(examples) else ""
-    lines.append(
-        f"{title} ({len(names):,}{scope}): {_counts(dict(zip(names, counts, strict=True)))}"
-    )
+    lines.append(_answers(examples, visible if len(visible) else examples.rows(TEST), scope))
     if empty := int((texts == 0).sum()):
         lines.append(f"Rows with no text: {empty:,}")
     if schema.numeric:
-        gaps = {quoted(name): count for name, count in missing.items() if count}
+        gaps = {quoted(name): missing[name] for name in schema.numeric if missing[name]}
         lines.append(f"Missing numbers: {_counts(gaps) or 'none'}")
+    if schema.dates:
+        gaps = {quoted(name): missing[name] for name in schema.dates if missing[name]}
+        lines.append(f"Missing dates: {_counts(gaps) or 'none'}")
     return lines
+
+
+def _answers(examples: Examples, rows: np.ndarray, scope: str) -> str:
+    if not isinstance(examples.task, Classification):
+        least, median, most = np.quantile(examples.targets[rows], [0, 0.5, 1])
+        return f"Target{scope}: from {least:,.6g} to {most:,.6g}, median {median:,.6g}"
+    counts = dict(zip(map(quoted, examples.task.names), examples.class_counts(rows), strict=True))
+    title = "Labels" if examples.task.independent else "Classes"
+    return f"{title} ({len(counts):,}{scope}): {_counts(counts)}"
 
 
 def _counts(counts: dict[str, int]) -> str:
@@ -78,7 +87,7 @@ def _warn_of_duplicates(examples: Examples, texts: np.ndarray) -> None:
 
 
 def _warn_of_rare_classes(examples: Examples, visible: np.ndarray) -> None:
-    if not len(visible):
+    if not len(visible) or not isinstance(examples.task, Classification):
         return
     names = np.array(examples.task.names, dtype=object)
     counts = examples.class_counts(visible)
@@ -107,9 +116,11 @@ def _header_advice(examples: Examples, lone_classes: np.ndarray) -> str:
 def _warn_of_leaks(examples: Examples, rows: np.ndarray, columns: Columns) -> None:
     if len(rows) < _LEAK_FEWEST_ROWS:
         return
-    targets = examples.targets[rows].astype(np.int64)
-    answers = {"the label": targets + 1}
-    if examples.task.independent:
+    targets = examples.targets[rows]
+    if targets.ndim == 1:
+        answers = {"the label": examples.task.strata(targets)}
+    else:
+        targets = targets.astype(np.int64)
         commonest = np.argsort(-targets.sum(axis=0))[:_LEAK_LABELS]
         answers = {f"the label {quoted(examples.task.names[i])}": targets[:, i] for i in commonest}
     leaks = []

@@ -8,12 +8,16 @@ from keras_sam.tables.labels.from_python import (
     label_matrix,
     targets_for,
 )
+from keras_sam.tables.labels.values import ValueCells, check_values, values_from
 
 __all__ = [
     "LabelCells",
     "LabelColumns",
+    "ValueCells",
+    "check_values",
     "encode_labels",
     "label_cells",
     "label_matrix",
     "targets_for",
+    "values_from",
 ]

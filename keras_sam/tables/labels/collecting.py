@@ -1,5 +1,6 @@
 """From each row's labels to classes and targets."""
 
+import itertools
 import re
 from array import array
 from collections.abc import Sequence
@@ -22,11 +23,14 @@ from keras_sam.errors import KerasSamError, warn
 from keras_sam.tables import limits
 from keras_sam.tables.labels.advice import report_spellings, warn_of_joined_labels
 from keras_sam.tables.labels.notation import ONE_A_ROW, Notation, NotLabelsError
+from keras_sam.tables.numbers import readings
 from keras_sam.tables.table import Chunk
 from keras_sam.tasks import Classification, MultiLabel, classification_task
 
 _ROWS_TO_JUDGE_DISTINCT = 30
 _NEARLY_ALL = 0.8
+_CELLS_JUDGED = 100
+_MOST_NUMBERS_AS_CLASSES = 50
 _DECIMAL = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
@@ -98,8 +102,13 @@ class LabelCells:
     def _too_many(self) -> KerasSamError:
         return KerasSamError(
             f"{self.subject} has more distinct values than the limit of {limits.CLASSES:,} "
-            "classes. Check that it is the right column, or merge the rare classes."
+            f"classes. Check that it is the right column, or merge the rare classes.{self._hint()}"
         )
+
+    def _hint(self) -> str:
+        if all(readings(value) for _, value in itertools.islice(self._codes, _CELLS_JUDGED)):
+            return " To predict a number, pass --task regression, or use DocumentRegressor."
+        return ""
 
     def labelled(self) -> np.ndarray:
         """Which rows are examples. In a multi-label task, having no label is an answer.
@@ -131,6 +140,9 @@ class LabelCells:
         if not self.multi_label and not self._notation.one_a_row:
             warn_of_joined_labels(self.subject, list(spellings))
         self._check_classes(list(spellings), len(codes))
+        fractions = sum("." in name for name in spellings)
+        if fractions > _MOST_NUMBERS_AS_CLASSES and (hint := self._hint()):
+            warn(f"{self.subject} has {len(spellings):,} numbers, each learnt as a class.{hint}")
         report_spellings(self.subject, spellings)
         chosen = [min(same, key=lambda value: len(trimmed(value))) for same in spellings.values()]
         kinds = set(map(type, chosen))
@@ -159,6 +171,7 @@ class LabelCells:
             raise KerasSamError(
                 f"{self.subject} has {len(names):,} distinct values among {count:,}, so it looks "
                 "like an identifier or a measurement. Choose a column of classes, or bin this one."
+                + self._hint()
             )
         if len(names) > limits.CLASSES:
             raise self._too_many()
