@@ -38,7 +38,7 @@ class RunStore:
         path = self._folder / f"{key}.npz"
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-                predictions = Predictions(*(stored[name] for name in Predictions._fields))
+                predictions = Predictions(*(stored.get(name) for name in Predictions._fields))
                 return Run(predictions, json.loads(str(stored["record"])))
         except FileNotFoundError:
             return None
@@ -50,7 +50,8 @@ class RunStore:
         self._runs[key] = run
         if self._folder and lasting:
             with atomic_file(self._folder / f"{key}.npz", overwrite=True) as draft:
-                np.savez(draft, record=json.dumps(run.record), **run.predictions._asdict())
+                given = {k: v for k, v in run.predictions._asdict().items() if v is not None}
+                np.savez(draft, record=json.dumps(run.record), **given)
 
 
 def _own_files(folder: Path) -> list[str]:
