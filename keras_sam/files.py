@@ -82,6 +82,11 @@ def atomic_folder(
         yield draft
 
 
+def name_of(folder: Path) -> str:
+    """Also of ".". A link keeps its own name, which stays the same when it is repointed."""
+    return Path(os.path.normpath(folder.absolute())).name
+
+
 def cached(path: Path, what: str, write: Callable[[Path], object]) -> Path:
     """`path`, once `write` has made that file or folder there, now or in an earlier run.
 

@@ -21,6 +21,7 @@ from keras_sam.cli import (
     export,
     models,
     predict,
+    serve,
     suggest,
     threshold,
     train,
@@ -50,6 +51,7 @@ for _command in (
     compare.compare,
     explain.explain,
     export.export,
+    serve.serve,
 ):
     commands.add_command(_command)
 

@@ -8,6 +8,7 @@ from keras_sam.cli import options
 from keras_sam.cli.printing import echo
 from keras_sam.cli.startup import open_model, start_tensorflow
 from keras_sam.errors import KerasSamError
+from keras_sam.files import name_of
 from keras_sam.progress import note
 
 
@@ -16,9 +17,9 @@ from keras_sam.progress import note
 @click.option(
     "--format",
     "kind",
-    type=click.Choice(["saved_model", "tflite"]),
+    type=click.Choice(["saved_model", "tflite", "container"]),
     required=True,
-    help="A version for TF Serving, or a TFLite folder.",
+    help="A version for TF Serving, a TFLite folder, or a server that needs no TensorFlow.",
 )
 @click.option("--out", type=options.PATH, metavar="PATH", required=True, help="The folder.")
 @click.option(
@@ -40,6 +41,11 @@ def export(
     if version is not None and kind != "saved_model":
         raise KerasSamError("--version applies only to --format saved_model.")
     predictor = open_model(folder)
+    if kind == "container":
+        from keras_sam.export.container import write_container
+
+        echo(write_container(predictor, out, name_of(folder), overwrite))
+        return
     start_tensorflow()
     from keras_sam.export.saved_model import write_saved_model
     from keras_sam.export.tflite import write_tflite

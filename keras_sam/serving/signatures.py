@@ -5,7 +5,7 @@ A string tensor is an object array. It may come in as `str` or `bytes`, and goes
 
 import re
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +27,7 @@ from keras_sam.tables import Columns, limits
 from keras_sam.tables.numbers import NUMBER_WORDS
 
 Tensors = dict[str, np.ndarray]
+_input_names = lru_cache(8)(input_names)
 _ASCII_SPACES = " \t\n\r\v\f"
 
 
@@ -56,14 +57,9 @@ def _signature(
 ) -> Signature:
     schema, names = predictor.schema, input_names(predictor.schema.columns)
     numbers = "string" if name == FROM_STRINGS else "float32"
-    readers: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-        **dict.fromkeys(schema.columns, partial(_strings, text_of)),
-        **dict.fromkeys(schema.categorical, partial(_strings, category_of)),
-        **dict.fromkeys(schema.numeric if numbers == "float32" else (), _bounded),
-    }
 
     def run(tensors: Mapping[str, np.ndarray]) -> Tensors:
-        return function(predictor, {c: read(tensors[names[c]]) for c, read in readers.items()})
+        return function(predictor, _columns(predictor, tensors, numbers))
 
     dtypes = dict.fromkeys(schema.columns, "string") | dict.fromkeys(schema.numeric, numbers)
     inputs = {names[column]: Spec(dtype, (None,)) for column, dtype in dtypes.items()}
@@ -76,6 +72,16 @@ def _signature(
         for output, values in run({n: blank[spec.dtype] for n, spec in inputs.items()}).items()
     }
     return Signature(inputs, outputs, run)
+
+
+def _columns(predictor: Predictor, tensors: Mapping[str, np.ndarray], numbers: str) -> Columns:
+    schema, names = predictor.schema, _input_names(predictor.schema.columns)
+    readers: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+        **dict.fromkeys(schema.columns, partial(_strings, text_of)),
+        **dict.fromkeys(schema.categorical, partial(_strings, category_of)),
+        **dict.fromkeys(schema.numeric if numbers == "float32" else (), _bounded),
+    }
+    return {column: read(tensors[names[column]]) for column, read in readers.items()}
 
 
 def _answer(predictor: Predictor, columns: Columns) -> Tensors:
@@ -94,6 +100,13 @@ def _answer_strings(predictor: Predictor, columns: Columns) -> Tensors:
     numbers = dict(zip(names, _bounded(read), strict=True))
     failed = [";".join(np.array(names)[row]) for row in np.equal(read, np.array(None)).T]
     return _answer(predictor, columns | numbers) | {"unreadable": np.array(failed, object)}
+
+
+def columns_of_strings(predictor: Predictor, tensors: Tensors) -> Columns:
+    """The columns that `from_strings` gives the model."""
+    columns = _columns(predictor, tensors, "string")
+    numbers = {name: list(map(_number, columns[name])) for name in predictor.schema.numeric}
+    return columns | {name: _bounded(np.array(read, object)) for name, read in numbers.items()}
 
 
 def _embed(predictor: Predictor, columns: Columns) -> Tensors:

@@ -1,14 +1,21 @@
 """What `serve` answers, against a real SavedModel of the same model."""
 
+import base64
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from keras_sam.export.session import meta_graph, served
+from keras_sam.runtime.folder import write_folder
 from keras_sam.serving.signatures import Spec, signatures
 from tests.export.helpers import feeds, questions, saved_model
 from tests.samples import fitted
+from tests.serving.helpers import running
 
 STRINGS = [
     "",
@@ -57,8 +64,28 @@ def test_names_dtypes_and_shapes_are_the_same(both):
         assert signature.outputs == specs(theirs[name].outputs)
 
 
+@pytest.fixture(scope="module")
+def server(both, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    write_folder(both[0], folder)
+    with running(folder) as client:
+        yield client
+
+
+def over_http(server, name, inputs, outputs):
+    """The answers to the row form and to the column form, each as a list for every output."""
+    columns = {key: values.tolist() for key, values in inputs.items()}
+    columns["text"][0] = {"b64": base64.b64encode(columns["text"][0]).decode()}
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    by_row = server.predict(instances=rows, signature_name=name).json["predictions"]
+    by_column = server.predict(inputs=columns, signature_name=name).json["outputs"]
+    if len(outputs) == 1:
+        return [dict.fromkeys(outputs, each) for each in (by_row, by_column)]
+    return [{key: [row[key] for row in by_row] for key in by_row[0]}, by_column]
+
+
 @pytest.mark.parametrize("name", ["serving_default", "from_strings", "embed", "explain"])
-def test_answers_are_the_same(both, name):
+def test_answers_are_the_same(both, server, name):
     predictor, serve, _ = both
     frame = questions()
     if name == "explain":  # Of equal sentences, rounding would choose which are weighed by word.
@@ -69,12 +96,29 @@ def test_answers_are_the_same(both, name):
         for shift, column in enumerate(predictor.schema.numeric):
             inputs[column] = np.resize(np.roll(STRINGS, shift), len(frame)).astype(object)
     signature = signatures(predictor)[name]
-    found, expected = signature.run(inputs), serve(name, inputs)
-    assert found.keys() == expected.keys()
-    for output, values in expected.items():
-        if values.dtype == object:
-            assert np.vectorize(str.encode, [object])(found[output]).tolist() == values.tolist()
-        else:
-            assert_allclose(found[output], values, atol=1e-4, rtol=1e-5, err_msg=output)
+    expected = serve(name, inputs)
+    for found in over_http(server, name, inputs, expected):
+        assert found.keys() == expected.keys()
+        for output, values in expected.items():
+            if values.dtype == object:
+                assert found[output] == np.vectorize(bytes.decode, [object])(values).tolist()
+            else:
+                assert_allclose(found[output], values, atol=1e-4, rtol=1e-5, err_msg=output)
     nothing = signature.run({column: values[:0] for column, values in inputs.items()})
     assert {output: len(values) for output, values in nothing.items()} == dict.fromkeys(found, 0)
+
+
+def test_the_kits_smoke_test_passes_against_serve(tmp_path):
+    pytest.importorskip("tensorflow_serving")
+    fitted().save(tmp_path / "model")
+    script = Path(__file__).parents[2] / "export/smoke_test.py"
+    with running(tmp_path / "model") as client:
+        command = [
+            sys.executable,
+            script,
+            saved_model("auto", False, True),
+            "--rest",
+            client.address,
+        ]
+        printed = subprocess.run(command, stdout=subprocess.PIPE, text=True).stdout
+    assert [line.partition(":")[0] for line in printed.splitlines()] == ["ok"] * 8
