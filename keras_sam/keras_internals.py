@@ -46,13 +46,13 @@ def adam_moments(optimizer: keras.optimizers.Adam, variable: Any) -> tuple[Any, 
 class OwnGlobalClipping(keras.optimizers.Optimizer):
     """An optimizer whose `clip_globally` stands in for Keras's `global_clipnorm`."""
 
-    _stock_clipping = keras.optimizers.Optimizer._clip_gradients
+    clip_as_keras_does = keras.optimizers.Optimizer._clip_gradients
 
     def clip_globally(self, gradients: list[Any]) -> list[Any]:
         raise NotImplementedError
 
     def _clip_gradients(self, grads: list[Any]) -> list[Any]:
-        return self.clip_globally(grads) if self.global_clipnorm else self._stock_clipping(grads)
+        return self.clip_globally(grads) if self.global_clipnorm else self.clip_as_keras_does(grads)
 
 
 def _replace(owner: Any, name: str, value: Any) -> None:

@@ -8,12 +8,15 @@ import tensorflow as tf
 from keras_sam.keras_internals import OwnGlobalClipping, adam_moments
 
 __all__ = ["LazyAdam"]
+_ON_TENSORFLOW = keras.config.backend() == "tensorflow"  # Elsewhere all gradients are dense.
 
 
 class _SparseClipping(OwnGlobalClipping):
     """Keras's own `global_clipnorm` makes every gradient as large as its table."""
 
     def clip_globally(self, gradients: list[Any]) -> list[Any]:
+        if not _ON_TENSORFLOW:
+            return self.clip_as_keras_does(gradients)
         merged = [_merge_rows(g) if isinstance(g, tf.IndexedSlices) else g for g in gradients]
         return tf.clip_by_global_norm(merged, self.global_clipnorm)[0]
 
@@ -26,7 +29,7 @@ class LazyAdam(_SparseClipping, keras.optimizers.Adam):
     """
 
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
-        if self.amsgrad:
+        if self.amsgrad or not _ON_TENSORFLOW:
             super().update_step(gradient, variable, learning_rate)
             return
         mean, square = (each.value for each in adam_moments(self, variable))

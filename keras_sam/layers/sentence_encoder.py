@@ -3,10 +3,10 @@
 from typing import Any
 
 import keras
-import tensorflow as tf
 from keras import ops
 
-from keras_sam.layers.graph.forms import Form, current_form
+from keras_sam.layers import graph
+from keras_sam.layers.graph.forms import ON_TENSORFLOW
 from keras_sam.layers.masking import Shape, Tensor, register
 from keras_sam.layers.parts.word_reader import WordReader
 from keras_sam.layers.word_attention import WordAttention
@@ -59,16 +59,14 @@ class SentenceEncoder(SentenceVectors, WordReader):
     def call(
         self, token_ids: Tensor, training: bool = False, return_attention_scores: bool = False
     ) -> Tensor:
-        batch, sentences, words = tf.unstack(tf.shape(token_ids))
-        ids = tf.reshape(tf.cast(token_ids, tf.int32), [batch * sentences, words])
-        if current_form(training) is Form.PORTABLE:
-            h = self.lstm.on_grid(self.embedding(ids), ids > 0)
-            pooled, scores = self.attention(h, mask=ids > 0, return_attention_scores=True)
-        else:
-            h, real = self._read(ids, training)
-            pooled, weights = self.attention.pool_segments(h, real.rows, batch * sentences)
-            scores = tf.scatter_nd(real.positions, weights, tf.shape(ids))
-        pooled = tf.reshape(pooled, [batch, sentences, self.width])
-        if return_attention_scores:
-            return pooled, tf.reshape(scores, [batch, sentences, words])
-        return pooled
+        read = graph.recurrent.sentence_vectors if ON_TENSORFLOW else _on_grid
+        vectors, scores = read(self, token_ids, training)
+        return (vectors, scores) if return_attention_scores else vectors
+
+
+def _on_grid(layer: SentenceEncoder, token_ids: Tensor, training: bool) -> tuple[Tensor, Tensor]:
+    batch, sentences, words = token_ids.shape
+    ids = ops.reshape(ops.cast(token_ids, "int32"), (batch * sentences, words))
+    h = layer.read_grid(ids, training)
+    vectors, scores = layer.attention(h, mask=ids > 0, return_attention_scores=True)
+    return ops.reshape(vectors, (batch, sentences, -1)), ops.reshape(scores, token_ids.shape)

@@ -4,16 +4,19 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 from numpy.typing import ArrayLike
 
 from keras_sam.errors import KerasSamError
+from keras_sam.features.documents import Inputs
 from keras_sam.layers import Preprocessor
 from keras_sam.memory import keep_reusing_memory
 from keras_sam.tables import read_features
 
 _BATCHES_SORTED_TOGETHER = 8
+_LEAST_PADDED = 8
 
 
 def make_dataset(
@@ -58,6 +61,8 @@ def make_dataset(
             groups = _cut(rows, batch_size)
         for group in groups:
             inputs = documents.inputs(group)
+            if keras.config.backend() == "jax":
+                inputs = _in_few_shapes(inputs)
             yield (inputs, *(extra[group] for extra in extras)) if extras else inputs
 
     specs = [tf.TensorSpec((None, *extra.shape[1:]), extra.dtype) for extra in extras]
@@ -87,6 +92,16 @@ def shuffled_batches(
     by_length = (pool[np.argsort(lengths[pool], kind="stable")] for pool in pools)
     batches = list(itertools.chain.from_iterable(_cut(pool, batch_size) for pool in by_length))
     return [batches[index] for index in random.permutation(len(batches))]
+
+
+def _in_few_shapes(inputs: Inputs) -> Inputs:
+    """Sentences and words padded to powers of two, since JAX compiles anew for each shape."""
+    padded = dict(inputs)
+    for name in inputs.keys() & {"token_ids", "encoder_ids", "sentence_columns"}:
+        _, *sizes = inputs[name].shape
+        room = [max(1 << (size - 1).bit_length(), _LEAST_PADDED) - size for size in sizes]
+        padded[name] = np.pad(inputs[name], [(0, each) for each in (0, *room)])
+    return padded
 
 
 def _cut(rows: np.ndarray, size: int) -> list[np.ndarray]:

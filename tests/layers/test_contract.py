@@ -3,11 +3,17 @@
 import keras
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 
 from keras_sam import layers
 
 pytestmark = pytest.mark.filterwarnings("error:.*mask")
+
+
+def assert_allclose(found, expected, atol):
+    as_array = keras.ops.convert_to_numpy
+    np.testing.assert_allclose(as_array(found), as_array(expected), atol=atol)
+
+
 RANDOM = np.random.default_rng(0)
 SEQUENCES = RANDOM.normal(size=(2, 3, 4)).astype("float32")
 IDS = np.array([[[2, 3], [4, 0], [0, 0]], [[5, 0], [0, 0], [0, 0]]], "int32")
@@ -65,6 +71,7 @@ def test_the_mask_of_a_stock_embedding_reaches_both_levels():
     assert_allclose(model(IDS)[1], model(IDS[1:, :1, :1])[0], atol=1e-6)
 
 
+@pytest.mark.skipif(keras.config.backend() != "tensorflow", reason="elsewhere the shapes are fixed")
 def test_layers_with_data_dependent_shapes_keep_xla_off():
     ids = keras.Input((None, None), dtype="int32")
     model = keras.Model(ids, layers.SentenceEncoder(6, 4, 3)(ids))

@@ -5,7 +5,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import Enum
 
-import tensorflow as tf
+import keras
+
+# Other back ends compute on the padded grid, with `keras.ops` alone.
+ON_TENSORFLOW = keras.config.backend() == "tensorflow"
 
 
 class Form(Enum):
@@ -35,4 +38,6 @@ def current_form(training: bool | None = False) -> Form:
 
 def tracing_for_gpu() -> bool:
     """False in an export, which forces a form and is meant for any machine."""
+    import tensorflow as tf
+
     return _forced.get() is None and bool(tf.config.get_visible_devices("GPU"))

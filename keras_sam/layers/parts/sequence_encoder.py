@@ -1,9 +1,10 @@
 """The flat encoder of the TextRNN baseline."""
 
-import tensorflow as tf
+from keras import ops
 
-from keras_sam.layers.graph.forms import Form, current_form
-from keras_sam.layers.masking import Shape, Tensor, register
+from keras_sam.layers import graph
+from keras_sam.layers.graph.forms import ON_TENSORFLOW
+from keras_sam.layers.masking import Shape, Tensor, register, zero_padding
 from keras_sam.layers.parts.word_reader import WordReader
 
 
@@ -15,17 +16,14 @@ class SequenceEncoder(WordReader):
     """
 
     def call(self, token_ids: Tensor, training: bool = False) -> Tensor:
-        batch, sentences, words = tf.unstack(tf.shape(token_ids))
-        ids = tf.reshape(tf.cast(token_ids, tf.int32), [batch, sentences * words])
-        if current_form(training) is Form.PORTABLE:
-            return self.lstm.on_grid(self.embedding(ids), ids > 0, every_step=False)
-        h, real = self._read(ids, training)
-        h = tf.pad(h, [[1, 0], [0, 0]])  # row 0 answers for empty documents
-        ends = tf.cumsum(real.lengths)
-        has_words = tf.sign(real.lengths)
-        last = tf.gather(h[:, : self.units], ends * has_words)
-        first = tf.gather(h[:, self.units :], (ends - real.lengths + 1) * has_words)
-        return tf.concat([last, first], axis=1)
+        if ON_TENSORFLOW:
+            return graph.recurrent.last_states(self, token_ids, training)
+        ids = ops.reshape(ops.cast(token_ids, "int32"), (token_ids.shape[0], -1))
+        forward, backward = ops.split(self.read_grid(ids, training), 2, axis=2)
+        seen = ops.cumsum(ops.cast(ids > 0, "int32"), axis=1)
+        # The padding after those two words has the same count, but its states are zero.
+        last, first = zero_padding(forward, seen == seen[:, -1:]), zero_padding(backward, seen == 1)
+        return ops.sum(ops.concatenate([last, first], axis=2), axis=1)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (input_shape[0], 2 * self.units)

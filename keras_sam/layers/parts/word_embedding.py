@@ -3,8 +3,10 @@
 from typing import Any
 
 import keras
-import tensorflow as tf
+from keras import ops
 
+from keras_sam.layers import graph
+from keras_sam.layers.graph.forms import ON_TENSORFLOW
 from keras_sam.layers.masking import Shape, Tensor, register
 
 
@@ -23,19 +25,9 @@ class WordEmbedding(keras.layers.Layer):
         )
 
     def call(self, token_ids: Tensor) -> Tensor:
-        return self._look_up(token_ids)
-
-    def _look_up(self, token_ids: Tensor) -> tf.Tensor:
-        # Gathering from the variable itself, not from a read of it, avoids copying the table.
-        return tf.cast(tf.gather(self.table.value, token_ids), self.compute_dtype)
-
-    def distinct(self, token_ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The vector of each distinct id in a flat list, and each token's index among them.
-
-        Repeated rows in a gradient would inflate Adam's step and defeat clipping.
-        """
-        distinct, sources = tf.unique(token_ids)
-        return self._look_up(distinct), sources
+        if ON_TENSORFLOW:
+            return graph.recurrent.look_up(self, token_ids)
+        return ops.cast(ops.take(self.table, token_ids, axis=0), self.compute_dtype)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (*input_shape, self.embedding_dim)

@@ -3,11 +3,11 @@
 from typing import Any
 
 import keras
-import tensorflow as tf
 
 from keras_sam.errors import KerasSamError
-from keras_sam.layers.masking import Shape
-from keras_sam.layers.parts.bi_lstm import BiLSTM, RealSteps
+from keras_sam.layers.graph.forms import ON_TENSORFLOW
+from keras_sam.layers.masking import Shape, Tensor
+from keras_sam.layers.parts.bi_lstm import BiLSTM
 from keras_sam.layers.parts.word_embedding import WordEmbedding
 
 
@@ -28,7 +28,7 @@ class WordReader(keras.layers.Layer):
                 f"Received: {vocabulary_size}, {embedding_dim} and {units}."
             )
         self.vocabulary_size, self.embedding_dim, self.units = vocabulary_size, embedding_dim, units
-        self.supports_jit = False  # the shapes inside depend on the data
+        self.supports_jit = not ON_TENSORFLOW  # There the shapes inside depend on the data.
         policy = self.dtype_policy
         self.embedding = WordEmbedding(
             vocabulary_size, embedding_dim, dtype=policy, name="embedding"
@@ -45,12 +45,10 @@ class WordReader(keras.layers.Layer):
         self.embedding.build(input_shape)
         self.lstm.build((None, None, self.embedding_dim))
 
-    def _read(self, ids: tf.Tensor, training: bool) -> tuple[tf.Tensor, RealSteps]:
-        """The BiLSTM's output at every real token of `(rows, steps)` ids."""
-        real = RealSteps.of(ids > 0)
-        vectors, sources = self.embedding.distinct(tf.gather_nd(ids, real.positions))
-        vectors = self.dropout(vectors, training=training)
-        return self.lstm.on_real_steps(vectors, sources, real, training), real
+    def read_grid(self, ids: Tensor, training: bool) -> Tensor:
+        """The BiLSTM's output for `(rows, steps)` ids, with zeros at the padding."""
+        vectors = self.dropout(self.embedding(ids), training=training)
+        return self.lstm(vectors, mask=ids > 0, training=training)
 
     def get_config(self) -> dict[str, Any]:
         return {
