@@ -10,7 +10,7 @@ import click
 from keras_sam import settings
 
 if TYPE_CHECKING:
-    from keras_sam.tables import Examples, Table
+    from keras_sam.tables import Examples, Schema, Table
 
 Flags = dict[str, Any]
 PATH = click.Path(path_type=Path)
@@ -38,6 +38,9 @@ reading = _together(
     click.option("--delimiter", metavar="C", help='The character between cells, or "tab".'),
     click.option("--decimal", metavar="C", help='The decimal mark: "." or ",".'),
     click.option("--sheet", metavar="NAME", help="The sheet of an xlsx file."),
+    click.option("--no-header", is_flag=True, help="The first row is data. Columns are 1, 2, 3."),
+    click.option("--header-rows", type=int, metavar="N", help="The header takes the first N rows."),
+    click.option("--quote", metavar="C", help='The character around a cell, or "none".'),
 )
 
 roles = _together(
@@ -94,11 +97,11 @@ def chosen_settings(flags: Flags) -> dict[str, Any]:
     return dict(map(settings.parse, flags["assignments"])) | settings.checked(named)
 
 
-def table(flags: Flags, name: str = "data") -> "Table":
+def table(flags: Flags, name: str = "data", once_for: "Schema | None" = None) -> "Table":
     from keras_sam.tables import ReadOptions, open_table
 
-    how = ReadOptions(*(flags[key] for key in ("encoding", "delimiter", "decimal", "sheet")))
-    return open_table(flags[name], how)
+    how = ReadOptions(**{field.name: flags[field.name] for field in fields(ReadOptions)})
+    return open_table(flags[name], how, once_for=once_for)
 
 
 def unlabeled(flags: Flags) -> "Table | None":

@@ -1,9 +1,9 @@
 """`keras-sam predict` and `keras-sam embed`."""
 
-import itertools
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,6 +13,10 @@ from keras_sam.cli.startup import open_for_one_pass
 from keras_sam.errors import KerasSamError
 from keras_sam.files import atomic_file, check_output
 from keras_sam.progress import with_progress
+
+if TYPE_CHECKING:
+    from keras_sam.runtime.predictor import Predictor
+    from keras_sam.tables import Columns, Table
 
 
 @click.command()
@@ -24,6 +28,12 @@ from keras_sam.progress import with_progress
     metavar="FILE",
     help="A .csv, .jsonl, .parquet or .xlsx file. By default, CSV on standard output.",
 )
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(["csv", "jsonl"]),
+    help="How to write standard output. The input's own format is recognised.",
+)
 @click.option("--keep", metavar="COLS", multiple=True, help="Input columns to put first.")
 @click.option("--keep-all", is_flag=True, help="Put every input column first.")
 @click.option(
@@ -34,33 +44,55 @@ from keras_sam.progress import with_progress
 def predict(
     folder: Path,
     out: Path | None,
+    kind: str | None,
     keep: tuple[str, ...],
     keep_all: bool,
     top_k: int | None,
     overwrite: bool,
     **flags: Any,
 ) -> None:
-    """Label rows, one output row for each input row."""
+    """Label rows, one output row for each input row.
+
+    With - as DATA, each row on standard input is answered as it arrives: CSV, JSON Lines, or one
+    document to a line.
+    """
     if keep and keep_all:
         raise KerasSamError("Give --keep or --keep-all, not both.")
+    if out and kind and out.suffix.lower() != f".{kind}":
+        raise KerasSamError(f"--format is {kind}, but --out is {out}. Leave out --format.")
     if out:
         check_output(out, overwrite=overwrite)
-    table = options.table(flags)
+    predictor = open_for_one_pass(folder)
+    table = options.table(flags, once_for=predictor.schema)
     kept_columns = table.columns if keep_all else table.resolve(keep)
-    from keras_sam.tables import feature_chunks, prediction_frame, write_table
+    from keras_sam.tables import write_table
 
-    def frames() -> Iterator[Any]:
-        predictor = open_for_one_pass(folder)
-        chunks = with_progress(feature_chunks(table, predictor.schema), "Predicting")
-        kept_chunks = table.chunks(kept_columns) if kept_columns else itertools.repeat(None)
-        answered = False
-        for outputs, kept in zip(predictor.output_chunks(chunks), kept_chunks, strict=False):
-            answered = True
-            yield prediction_frame(kept, predictor.task, outputs, top_k)
-        if not answered:
-            raise KerasSamError(f"{table.name} has no rows to predict.")
+    frames = _answers(predictor, table, kept_columns, top_k)
+    write_table(frames, out, overwrite=overwrite, kind=kind or "csv")
 
-    write_table(frames(), out, overwrite=overwrite)
+
+def _answers(
+    predictor: "Predictor", table: "Table", kept_columns: list[str], top_k: int | None
+) -> Iterator[Any]:
+    from keras_sam.tables import features_beside, prediction_frame
+
+    kept: deque[Any] = deque()
+
+    def chunks() -> Iterator["Columns"]:
+        for columns, beside in features_beside(table, predictor.schema, kept_columns):
+            kept.append(beside)
+            yield columns
+
+    if any(source.is_live for source in table.sources):
+        # Reading ahead would keep the program waiting for a row after its reader has gone.
+        answers: Iterator[Any] = (a for c in chunks() for a in predictor.output_chunks([c]))
+    else:
+        answers = predictor.output_chunks(with_progress(chunks(), "Predicting"))
+    outputs = None
+    for outputs in answers:
+        yield prediction_frame(kept.popleft(), predictor.task, outputs, top_k)
+    if outputs is None:
+        raise KerasSamError(f"{table.name} has no rows to predict.")
 
 
 @click.command()
@@ -74,8 +106,8 @@ def embed(folder: Path, out: Path, overwrite: bool, **flags: Any) -> None:
     if out.suffix != ".npy":
         raise KerasSamError(f"--out must end in .npy, but is {out}.")
     with atomic_file(out, overwrite=overwrite) as draft:
-        table = options.table(flags)
         predictor = open_for_one_pass(folder)
+        table = options.table(flags, once_for=predictor.schema)
         from keras_sam.tables import feature_chunks
         from keras_sam.tables.arrays import write_rows
 
