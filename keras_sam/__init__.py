@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from keras_sam import export, layers, models, optimizers, sample_data
     from keras_sam.analysis.comparison import compare
     from keras_sam.classifier import DocumentClassifier, load
+    from keras_sam.estimator.auditing import audit
     from keras_sam.regressor import DocumentRegressor
     from keras_sam.training.datasets import make_dataset
 
@@ -17,6 +18,7 @@ __all__ = [
     "DocumentClassifier",
     "DocumentRegressor",
     "KerasSamError",
+    "audit",
     "compare",
     "export",
     "layers",
@@ -30,6 +32,7 @@ _HOMES = {
     "DocumentClassifier": "classifier",
     "DocumentRegressor": "regressor",
     "load": "classifier",
+    "audit": "estimator.auditing",
     "compare": "analysis.comparison",
     "make_dataset": "training.datasets",
 }

@@ -8,7 +8,9 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from keras_sam.estimator import DocumentEstimator, documented
+from keras_sam.progress import note, verbosity
 from keras_sam.regressor import DocumentRegressor
+from keras_sam.runtime.abstention import THRESHOLD
 from keras_sam.runtime.folder import read_folder
 from keras_sam.tasks import Regression
 
@@ -50,6 +52,7 @@ class DocumentClassifier(ClassifierMixin, DocumentEstimator):
         sample_weight: Any = None,
         callbacks: Sequence["keras.callbacks.Callback"] | None = None,
         unlabeled: Any = None,
+        out_of_scope: Any = None,
     ) -> Self:
         """Train, and return this classifier.
 
@@ -62,12 +65,14 @@ class DocumentClassifier(ClassifierMixin, DocumentEstimator):
             sample_weight: A weight for each row.
             callbacks: Keras callbacks, for a model that trains in epochs.
             unlabeled: More text, like `X`, to learn word vectors from and for a teacher to label.
+            out_of_scope: Rows, like `X`, that belong to no class. They sharpen `novelty`.
         """
         return self._fit(
             X,
             y,
             callbacks,
             unlabeled,
+            out_of_scope,
             validation_data=validation_data,
             groups=groups,
             sample_weight=sample_weight,
@@ -102,6 +107,34 @@ class DocumentClassifier(ClassifierMixin, DocumentEstimator):
             One explanation for each row, with `to_dict()` and `to_html()`.
         """
         return self._explain(X, target)
+
+    def threshold(
+        self, X: Any, y: Any, *, min_precision: float = 0.95, per_class: bool = False
+    ) -> Self:
+        """A copy of this classifier whose `predict_frame` and exports also give `accepted`.
+
+        It accepts as many rows as it can, by their confidence and novelty.
+
+        Args:
+            X: Rows that it did not learn from.
+            y: Their labels. A row whose label is not one of the classes should be turned away.
+            min_precision: The share of accepted rows that must be right.
+            per_class: Reach that share for each predicted class.
+        """
+        from keras_sam.analysis.threshold import check_request, with_threshold
+
+        check_request(self._predictor, min_precision)
+        gated, wanted = type(self)(**self.get_params(deep=False)), float(min_precision)
+        with verbosity(bool(self.verbose)):
+            examples = self._examples(X, y)
+            gated._fitted, result = with_threshold(self._predictor, examples, wanted, per_class)
+            note(f"{result.listings[0].note} That is {result['coverage']:.1%} of these rows.")
+        return gated
+
+    @property
+    def threshold_(self) -> dict[str, Any] | None:
+        """What `keras-sam threshold --json` prints, if the classifier has a threshold."""
+        return self._predictor.extras.get(THRESHOLD, {}).get("figures")
 
     @property
     def classes_(self) -> np.ndarray:

@@ -13,14 +13,19 @@ _DECIMALS = 6
 
 
 def listed_rows(
-    table: Table, positions: np.ndarray, kept: Sequence[str], ours: Mapping[str, Any]
+    table: Table,
+    positions: np.ndarray,
+    kept: Sequence[str],
+    ours: Mapping[str, Any],
+    label_column: Any = None,
 ) -> Iterator[pd.DataFrame]:
     """`row` (from 1), the `kept` columns, then `ours`, which hold a value for each position.
 
     A kept column that has one of our names gets the prefix `input_`.
     """
-    added = pd.DataFrame({"row": positions + 1} | {k: np.asarray(v) for k, v in ours.items()})
+    added = pd.DataFrame({"row": positions + 1} | dict(ours))
     added = added.astype(dict.fromkeys(added.select_dtypes("float32"), float)).round(_DECIMALS)
+    kept = [name for name in kept if not name == label_column == "label"]  # Ours says the same.
     names = []
     for name in kept:
         while name in added or name in names:

@@ -72,10 +72,6 @@ def with_threshold(
             f"{rows.right.mean():.1%} are right. Ask for less, or train on more rows."
         )
     limit = policy.novelty if knows_novelty else None
-    changed = copy.copy(predictor)
-    stored = {"confidence": policy.confidence.tolist(), "novelty": limit}
-    changed.extras = predictor.extras | {THRESHOLD: stored | {"min_precision": min_precision}}
-
     figures = {"min_precision": min_precision, **_figures(rows.right, accepted, min_precision)}
     figures["min_confidence"] = None if per_class else float(policy.confidence[0])
     figures["max_novelty"] = limit
@@ -90,6 +86,9 @@ def with_threshold(
             for own in [rows.classes == number]
         }
     _warn_of_few_rows(figures)
+    changed = copy.copy(predictor)
+    stored = {"confidence": policy.confidence.tolist(), "novelty": limit, "figures": figures}
+    changed.extras = predictor.extras | {THRESHOLD: stored}
     return changed, Result(figures, _listings(figures))
 
 

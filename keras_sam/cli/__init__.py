@@ -13,6 +13,7 @@ import click
 
 from keras_sam import __version__
 from keras_sam.cli import (
+    audit,
     compare,
     demo,
     drift,
@@ -46,6 +47,7 @@ for _command in (
     predict.predict,
     predict.embed,
     threshold.threshold,
+    audit.audit,
     suggest.suggest,
     drift.drift,
     compare.compare,

@@ -61,18 +61,14 @@ def evaluate(
     table = options.table(flags)
     predictor, older = open_model(folder), open_model(against) if against else None
     from keras_sam.analysis import evaluation as analysis
-    from keras_sam.analysis.evaluation.segments import segments_of
     from keras_sam.tables import load_evaluation
-    from keras_sam.tables.examples.roles import one_column
 
     label, kept = results.label_column(predictor, flags), table.resolve(flags["keep"])
-    column = by and one_column(table, by, "--by")
 
     def examples_for(model: "Predictor") -> "Examples":
         return load_evaluation(table, model.schema, model.task, label, flags["split"])
 
-    segments = (lambda rows: segments_of(table, column, rows.positions)) if column else None
-    evaluation = analysis.evaluate(predictor, examples_for, segments, older)
+    evaluation = analysis.evaluate(predictor, examples_for, by, older)
     results.show(evaluation.scores, flags)
     if errors:
         results.write_rows(evaluation.errors(kept or predictor.schema.text), errors, flags)

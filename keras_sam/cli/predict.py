@@ -74,6 +74,7 @@ def predict(
 def _answers(
     predictor: "Predictor", table: "Table", kept_columns: list[str], top_k: int | None
 ) -> Iterator[Any]:
+    from keras_sam.features.profile import watched
     from keras_sam.tables import features_beside, prediction_frame
 
     kept: deque[Any] = deque()
@@ -83,11 +84,12 @@ def _answers(
             kept.append(beside)
             yield columns
 
+    rows = watched(chunks(), predictor.extras)
     if any(source.is_live for source in table.sources):
         # Reading ahead would keep the program waiting for a row after its reader has gone.
-        answers: Iterator[Any] = (a for c in chunks() for a in predictor.output_chunks([c]))
+        answers: Iterator[Any] = (a for c in rows for a in predictor.output_chunks([c]))
     else:
-        answers = predictor.output_chunks(with_progress(chunks(), "Predicting"))
+        answers = predictor.output_chunks(with_progress(rows, "Predicting"))
     outputs = None
     for outputs in answers:
         yield prediction_frame(kept.popleft(), predictor.task, outputs, top_k)

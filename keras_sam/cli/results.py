@@ -68,6 +68,9 @@ def write_report(page: str, flags: options.Flags) -> None:
 def check_rows_file(path: Path | None, flags: options.Flags) -> None:
     if path:
         check_output(path, overwrite=flags["overwrite"])
+        from keras_sam.tables.writing import writer_for
+
+        writer_for(path)
 
 
 def write_rows(frames: Iterable[Any], path: Path, flags: options.Flags) -> None:

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,7 +12,9 @@ from sklearn.exceptions import NotFittedError
 
 from keras_sam import catalog, settings
 from keras_sam.errors import KerasSamError
+from keras_sam.estimator.operating import Operating
 from keras_sam.estimator.options import Options
+from keras_sam.features.profile import watched
 from keras_sam.files import atomic_folder
 from keras_sam.outcome import outcome
 from keras_sam.progress import note, verbosity
@@ -36,13 +38,14 @@ if TYPE_CHECKING:
 
     from keras_sam.explain import Explanations
     from keras_sam.layers import Preprocessor
+    from keras_sam.training.options import TrainingOptions
 
 
 class _NotFitted(KerasSamError, NotFittedError):
     pass
 
 
-class DocumentEstimator(TransformerMixin, Options):
+class DocumentEstimator(TransformerMixin, Operating):
     """A subclass adds `fit`, `predict`, `score` and `explain`, in the words of its task."""
 
     def transform(self, X: Any) -> np.ndarray:
@@ -96,35 +99,37 @@ class DocumentEstimator(TransformerMixin, Options):
         y: Any,
         callbacks: Sequence["keras.callbacks.Callback"] | None,
         unlabeled: Any,
+        out_of_scope: Any = None,
         **about_rows: Any,
     ) -> Self:
+        with verbosity(bool(self.verbose)):
+            examples, asked = self._training(X, y, **about_rows)
+            from keras_sam.models.pipeline import train
+
+            given = {"unlabeled": unlabeled, "out_of_scope": out_of_scope}
+            tables: dict[str, Any] = {
+                name: as_table(rows, name) for name, rows in given.items() if rows is not None
+            }
+            self._fitted = train(examples, replace(asked, callbacks=callbacks or (), **tables))
+            note("\n".join(outcome(self._fitted.record)))
+        return self
+
+    def _training(self, X: Any, y: Any, **about_rows: Any) -> tuple[Examples, "TrainingOptions"]:
         """`about_rows` are further arguments of `examples_from`."""
         chosen = {name: getattr(self, name) for name in settings.FIELDS}
         catalog.settings_for(self.model, chosen, self.encoder)
-        with verbosity(bool(self.verbose)):
-            roles = {role.name: getattr(self, role.name) for role in fields(Schema)}
-            examples = examples_from(X, y, **roles, **about_rows)
-            KerasProcess.enter()
-            from keras_sam.models.pipeline import train
-            from keras_sam.training.options import TrainingOptions
+        roles = {role.name: getattr(self, role.name) for role in fields(Schema)}
+        examples = examples_from(X, y, **roles, **about_rows)
+        KerasProcess.enter()
+        from keras_sam.training.options import TrainingOptions
 
-            recipe = TrainingOptions(
-                self.model,
-                chosen,
-                self.vectors,
-                None if unlabeled is None else as_table(unlabeled, "unlabeled"),
-                callbacks or (),
-                encoder=self.encoder,
-                teacher=self.teacher,
-            )
-            self._fitted = train(examples, recipe)
-            note("\n".join(outcome(self._fitted.record)))
-        return self
+        sources = {name: getattr(self, name) for name in ("vectors", "encoder", "teacher")}
+        return examples, TrainingOptions(self.model, chosen, **sources)
 
     def _score(self, X: Any, y: Any, sample_weight: Any) -> float:
         examples = self._examples(X, y, sample_weight)
         decisions = self._predictor.predict(examples.features()).decisions
-        return self._predictor.task.score(examples.targets, decisions, examples.weights)
+        return examples.task.score(examples.targets, decisions, examples.weights)
 
     def _explain(self, X: Any, target: Any) -> "Explanations":
         from keras_sam.explain import explain
@@ -147,7 +152,7 @@ class DocumentEstimator(TransformerMixin, Options):
         return evaluation_from(X, y, schema, task, sample_weight)
 
     def _predictions(self, X: Any) -> Predictions:
-        return self._predictor.predict(self._chunks(X))
+        return self._predictor.predict(watched(self._chunks(X), self._predictor.extras))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in vars(self)

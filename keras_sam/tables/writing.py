@@ -36,11 +36,15 @@ def write_table(chunks: Frames, path: Path | None, *, overwrite: bool, kind: str
     if path is None:
         _print(_json_blocks(chunks) if kind == "jsonl" else _csv_blocks(chunks, ","))
         return
-    write = _WRITERS.get(Path(path).suffix.lower())
-    if write is None:
-        raise KerasSamError(f"Cannot write {path}: end the name with one of {', '.join(_WRITERS)}.")
+    write = writer_for(path)
     with atomic_file(path, overwrite=overwrite) as draft:
         write(chunks, draft)
+
+
+def writer_for(path: Path) -> Callable[[Frames, Path], None]:
+    if write := _WRITERS.get(Path(path).suffix.lower()):
+        return write
+    raise KerasSamError(f"Cannot write {path}: end the name with one of {', '.join(_WRITERS)}.")
 
 
 def _columns(frame: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:

@@ -92,6 +92,7 @@ class MultiLabel(Classification):
 
     def score(self, targets: np.ndarray, decisions: np.ndarray, weights: Any = None) -> float:
         truth, chosen = targets > 0, np.asarray(decisions, bool)
+        chosen = np.pad(chosen, [(0, 0), (0, truth.shape[1] - chosen.shape[1])])  # unseen labels
         hits, wanted, given = (
             each.sum(axis=0) if weights is None else np.asarray(weights, float) @ each
             for each in (truth & chosen, truth, chosen)
@@ -99,7 +100,7 @@ class MultiLabel(Classification):
         return float(np.mean(2 * hits / np.maximum(wanted + given, SMALLEST)))
 
     def scorer(self) -> "Scorer":
-        from keras_sam.tasks.scoring.labels import MultiLabelScorer
+        from keras_sam.tasks.scoring.multi_label import MultiLabelScorer
 
         return MultiLabelScorer(self)
 

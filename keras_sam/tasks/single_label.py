@@ -63,7 +63,7 @@ class SingleLabel(Classification):
         return float(np.average(targets == decisions, weights=weights))
 
     def scorer(self) -> "Scorer":
-        from keras_sam.tasks.scoring.labels import SingleLabelScorer
+        from keras_sam.tasks.scoring.single_label import SingleLabelScorer
 
         return SingleLabelScorer(self)
 

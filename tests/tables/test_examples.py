@@ -178,10 +178,10 @@ def test_evaluation_scores_test_rows_and_reports_unseen_labels():
     schema = Schema(("text",))
     with pytest.warns(KerasSamWarning, match="not seen in training in 2 rows"):
         examples = load_evaluation(table, schema, SingleLabel((4, 5), ("4", "5")), "y", "s")
-    assert examples.targets.tolist() == [1, -1, -1]
+    assert (examples.task.names, examples.targets.tolist()) == (("4", "5", "4;9", "6"), [1, 3, 2])
     assert streamed(examples, "text") == texts(4)[1:]
     several = load_evaluation(table, schema, MultiLabel((4, 5), ("4", "5")), "y")
-    assert several.targets.tolist() == [[0, 0], [0, 1], [0, 0], [1, 0]]
+    assert several.task.texts(several.targets) == ["7", "5", "6", "4;9"]
 
 
 def test_numeric_auto_lists_its_choice_and_leaves_out_identifiers(capsys):

@@ -3,13 +3,14 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from keras_sam.analysis.evaluation import sections
 from keras_sam.analysis.evaluation.scored import Scored, score_rows
-from keras_sam.analysis.evaluation.segments import Segments
+from keras_sam.analysis.evaluation.segments import segments_from
 from keras_sam.analysis.result import Result
 from keras_sam.analysis.rows import listed_rows
 from keras_sam.errors import KerasSamError, KerasSamWarning
@@ -32,20 +33,21 @@ class Evaluation:
             wanted |= self.scored.differs_from(self.older)
             answers = answers.assign(previous=self.older.answers.iloc[:, 0])
         rows = np.flatnonzero(wanted)[np.argsort(-errors[wanted], kind="stable")]
-        ours = {"label": examples.task.texts(examples.targets[rows]), **answers.iloc[rows]}
-        kept = [name for name in kept if (name, examples.label_column) != ("label", "label")]
-        return listed_rows(examples.table, examples.positions[rows], kept, ours)
+        ours = {"label": examples.task.texts(examples.targets[rows])}
+        ours |= {name: column.to_numpy()[rows] for name, column in answers.items()}
+        positions = examples.positions[rows]
+        return listed_rows(examples.table, positions, kept, ours, examples.label_column)
 
 
 def evaluate(
     predictor: Predictor,
     examples_for: Callable[[Predictor], Examples],
-    by: Callable[[Examples], Segments] | None = None,
+    by: Any = None,
     against: Predictor | None = None,
 ) -> Evaluation:
     """`examples_for` reads the same labelled rows for either model, whose classes may differ."""
     examples, older = examples_for(predictor), None
-    segments = by and by(examples)
+    segments = None if by is None else segments_from(examples, by)
     if against:
         if type(against.task) is not type(predictor.task):
             raise KerasSamError(

@@ -9,7 +9,6 @@ from keras_sam.analysis.evaluation.scored import Scored
 from keras_sam.analysis.evaluation.segments import Segments
 from keras_sam.analysis.rows import cells_at
 from keras_sam.cells import counted, listed, text_of
-from keras_sam.errors import warn
 from keras_sam.runtime.names import ACCEPTED, NOVELTY
 from keras_sam.tasks.scoring import bootstrap
 from keras_sam.tasks.scoring.scorer import Listing, Scores, selected
@@ -60,18 +59,17 @@ def difference(scored: Scored, older: Scored) -> Section:
     now, before = (each.scorer.overall(each.outcomes["tallies"])[metric] for each in both)
     draws = bootstrap.resampled(scored.scorer.figures, [each.outcomes["tallies"] for each in both])
     interval = bootstrap.interval(draws[0][metric] - draws[1][metric], now - before)
-    right, was_right = (each.outcomes["errors"] == 0 for each in both)
+    gains = scored.scorer.gains(scored.outcomes, older.outcomes)
     changed = np.flatnonzero(scored.differs_from(older))
-    # Those that became wrong come first, and those that became right last.
-    changed = changed[np.argsort((right * 1 - was_right)[changed], kind="stable")]
+    changed = changed[np.argsort(gains[changed], kind="stable")]
     figures: Scores = {
         "metric": metric,
         "score": before,
         "difference": now - before,
         "interval": interval,
         "changed": len(changed),
-        "now_right": int((right & ~was_right).sum()),
-        "now_wrong": int((was_right & ~right).sum()),
+        "better": int((gains > 0).sum()),
+        "worse": int((gains < 0).sum()),
         "changed_rows": _changes(scored, older, changed[:_CHANGES_IN_JSON]),
     }
     row = [
@@ -82,8 +80,8 @@ def difference(scored: Scored, older: Scored) -> Section:
         spelled(interval, "+"),
     ]
     note = (
-        f"{counted(len(changed), 'row')} changed: {figures['now_right']:,} became right and "
-        f"{figures['now_wrong']:,} wrong."
+        f"{counted(len(changed), 'row')} changed: {figures['better']:,} for the better and "
+        f"{figures['worse']:,} for the worse."
     )
     header = ["Score", "Older", "This model", "Difference", _INTERVAL]
     listings = [Listing("against", "Against the older model", header, [row], note=note)]
@@ -91,9 +89,7 @@ def difference(scored: Scored, older: Scored) -> Section:
         texts = _openings(scored, changed[:_CHANGES_LISTED])
         rows = [[*each.values(), text] for each, text in zip(shown, texts, strict=True)]
         header = ["Row", "Label", "Older", "This model", "Text"]
-        listings.append(
-            Listing("changes", "Changed rows, new mistakes first", header, rows, left=5)
-        )
+        listings.append(Listing("changes", "Changed rows, worst first", header, rows, left=5))
     return {"against": figures}, listings
 
 
@@ -118,10 +114,6 @@ def abstention(scored: Scored) -> Section:
     if unknown.any():
         counts = {name: len(rows) for name, rows in scored.unseen.items()}
         labels = listed(sorted(counts, key=lambda name: -counts[name]))
-        warn(
-            f"There are labels not seen in training in {counted(unknown.sum(), 'row')}: {labels}. "
-            "They are counted as mistakes."
-        )
         found: Scores = {"rows": int(unknown.sum()), "accepted": int(accepted[unknown].sum())}
         header = ["Rows", "Accepted" if ACCEPTED in answers else "Accepted (no threshold)"]
         if NOVELTY in answers and not unknown.all():

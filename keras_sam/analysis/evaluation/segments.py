@@ -1,13 +1,15 @@
 """Dividing the scored rows by the values of a column."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from keras_sam.cells import category_of
-from keras_sam.tables import Table
-from keras_sam.tasks.scoring.labels import OTHERS
+from keras_sam.errors import KerasSamError
+from keras_sam.tables import Examples, Table, as_table
+from keras_sam.tables.examples.roles import one_column
+from keras_sam.tasks.scoring.scorer import OTHERS
 
 _MOST_SEGMENTS = 50
 _MOST_NUMBERS = 20
@@ -20,7 +22,20 @@ class Segments(NamedTuple):
     rows: dict[str, np.ndarray]
 
 
-def segments_of(table: Table, column: str, positions: np.ndarray) -> Segments:
+def segments_from(examples: Examples, by: Any) -> Segments:
+    """`by` names a column of the examples' table, or holds a value for each of its rows."""
+    if isinstance(by, str | int):
+        return _segments(
+            examples.table, one_column(examples.table, str(by), "--by"), examples.positions
+        )
+    rows = len(examples) + sum(examples.skipped.values())
+    if not hasattr(by, "__len__") or len(by) != rows:
+        raise KerasSamError(f"by must name one column, or hold a value for each of {rows:,} rows.")
+    name = str(getattr(by, "name", None) or "segment")
+    return _segments(as_table({name: by}, "by"), name, examples.positions)
+
+
+def _segments(table: Table, column: str, positions: np.ndarray) -> Segments:
     """Many numbers are cut into bands. Of many other values, the rarest share a segment."""
     codes: dict[str, int] = {}
     chunks = table.located_chunks([column], positions)

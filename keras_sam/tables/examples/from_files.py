@@ -92,6 +92,8 @@ def load_evaluation(
         )
     if not cells.labelled().any():
         raise KerasSamError(f"{cells.subject} is empty, so there is nothing to score.")
+    if isinstance(task, Classification):
+        task = cells.widened(task)
     parts = np.full(len(positions), TEST, np.int8)
     examples = Examples(table, positions, schema, task, label.remembered, cells.encode(task), parts)
     return labelled_only(examples, cells.labelled())

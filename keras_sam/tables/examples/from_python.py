@@ -86,7 +86,7 @@ def evaluation_from(
     table = as_table(X).with_text(schema.text)
     rows = _count_rows(table)
     if isinstance(task, Classification):
-        targets, labelled = targets_for(y, task)
+        targets, labelled, task = targets_for(y, task, widen=True)
     else:
         labelled = ~np.isnan(targets := values_from(y))
     if not _one_a_row("y", labelled, rows).any():

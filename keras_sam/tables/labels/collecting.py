@@ -193,19 +193,15 @@ class LabelCells:
                 "The one marked as ground truth counts, or else the last."
             )
 
+    def widened(self, task: Classification) -> Classification:
+        """A model's task, with the labels that it never saw as classes that it never gives."""
+        self._ids(task, "counted as mistakes")
+        return task.including(value for _, value in self._codes)
+
     def encode(self, labels: Classification) -> np.ndarray:
         """Targets for every row: -1, or no mark in the matrix, for a missing or unseen label."""
-        values = [value for _, value in self._codes]
-        codes = np.array(self._labels, dtype=np.intp)
-        ids = np.array([labels.find(value) for value in values], dtype=np.int32)[codes]
-        rows = np.repeat(np.arange(len(self)), self._counts)
-        if (unseen := ids < 0).any():
-            fate = "left out of their rows" if labels.multi_label else "counted as mistakes"
-            warn(
-                f"{self.subject} has labels not seen in training in "
-                f"{counted(len(np.unique(rows[unseen])), 'row')}: "
-                f"{listed(values[code] for code in np.unique(codes[unseen]))}. They are {fate}."
-            )
+        fate = "left out of their rows" if labels.multi_label else "counted as mistakes"
+        rows, ids = self._ids(labels, fate)
         if not labels.multi_label:
             targets = np.full(len(self), -1, np.int32)
             targets[rows] = ids
@@ -216,5 +212,19 @@ class LabelCells:
                 f"the limit of {limits.LABEL_MATRIX_CELLS:,}. Use fewer rows or labels."
             )
         matrix = np.zeros((len(self), len(labels.names)), np.uint8)
-        matrix[rows[~unseen], ids[~unseen]] = 1
+        matrix[rows[ids >= 0], ids[ids >= 0]] = 1
         return matrix
+
+    def _ids(self, task: Classification, fate: str) -> tuple[np.ndarray, np.ndarray]:
+        """The row and the class of every label. A warning tells the `fate` of unseen ones."""
+        values = [value for _, value in self._codes]
+        codes = np.array(self._labels, dtype=np.intp)
+        ids = np.array([task.find(value) for value in values], dtype=np.int32)[codes]
+        rows = np.repeat(np.arange(len(self)), self._counts)
+        if (unseen := ids < 0).any():
+            warn(
+                f"{self.subject} has labels not seen in training in "
+                f"{counted(len(np.unique(rows[unseen])), 'row')}: "
+                f"{listed(values[code] for code in np.unique(codes[unseen]))}. They are {fate}."
+            )
+        return rows, ids

@@ -49,13 +49,16 @@ def label_matrix(y: Any) -> tuple[np.ndarray, MultiLabel] | None:
     return matrix.astype(np.uint8), MultiLabel(classes, tuple(map(str, classes)), form=form)
 
 
-def targets_for(y: Any, task: Classification) -> tuple[np.ndarray, np.ndarray]:
-    """y as the targets of a task that is already known, and which rows have an answer."""
+def targets_for(
+    y: Any, task: Classification, widen: bool = False
+) -> tuple[np.ndarray, np.ndarray, Classification]:
+    """y as the targets of a known task, which rows have an answer, and the task, widened or not."""
     given = None if isinstance(y, list | tuple) else label_matrix(y)
     if given is None:
         cells = LabelCells("y", task=task)
         cells.add(label_cells(y))
-        return cells.encode(task), cells.labelled()
+        task = cells.widened(task) if widen else task
+        return cells.encode(task), cells.labelled(), task
     matrix, own = given
     if not isinstance(task, MultiLabel) or own.width != task.width:
         kind = "labels" if task.multi_label else "classes, one to a row"
@@ -65,7 +68,7 @@ def targets_for(y: Any, task: Classification) -> tuple[np.ndarray, np.ndarray]:
         )
     if own.form == "frame" and task.form in ("frame", "lists"):
         matrix = matrix[:, [own.index(name) for name in task.names]]
-    return matrix, np.ones(len(matrix), bool)
+    return matrix, np.ones(len(matrix), bool), task
 
 
 def encode_labels(y: Any, task: Classification) -> np.ndarray:

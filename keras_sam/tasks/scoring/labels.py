@@ -16,13 +16,10 @@ from keras_sam.tasks.task import Predictions
 
 _BINS = 10
 _CONFIDENCE_CUTS = (0.0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
-_SMALLEST = 1e-7  # of a probability in the log loss; an unseen label has this
-_CONFUSIONS_LISTED = 10
-_MOST_IN_MATRIX = 20
-OTHERS = "(others)"
+SMALLEST = 1e-7  # of a probability in the log loss; an unseen label has this
 
 
-class _LabelScorer(Scorer):
+class LabelScorer(Scorer):
     titles: ClassVar = {
         "accuracy": "Accuracy",
         "macro_f1": "Macro-F1",
@@ -35,11 +32,14 @@ class _LabelScorer(Scorer):
 
     @abstractmethod
     def _bins(self, outcomes: Outcomes) -> np.ndarray:
-        """`(3, bins)`, as `_binned` gives for each row."""
+        """`(3, bins)`, as `binned` gives for each row."""
 
     def answers(self, predictions: Predictions) -> dict[str, Any]:
         labels = np.array(self.task.texts(predictions.decisions), object)
         return {"predicted_label": labels, "confidence": predictions.confidence}
+
+    def gains(self, now: Outcomes, before: Outcomes) -> np.ndarray:
+        return np.sign(before["errors"]) - np.sign(now["errors"])
 
     def headline(self, outcomes: Outcomes, groups: np.ndarray | None = None) -> Scores:
         scores = super().headline(outcomes, groups)
@@ -114,149 +114,7 @@ class _LabelScorer(Scorer):
         return sparse.hstack([rows, truth.multiply(chosen), truth, chosen], "csr", np.float64)
 
 
-class SingleLabelScorer(_LabelScorer):
-    second = "macro_f1"
-    shares = ("accuracy", "micro_f1")
-
-    def outcomes(self, targets: np.ndarray, predictions: Predictions) -> Outcomes:
-        probabilities, decisions, confidence = predictions[:3]
-        right, rows = targets == decisions, np.arange(len(targets))
-        known = (targets >= 0) & (targets < probabilities.shape[1])
-        given = np.where(known, probabilities[rows, targets * known], 0).astype(np.float64)
-        return {
-            "tallies": self._tallies(right, self._marks(targets), self._marks(decisions)),
-            "errors": np.where(right, 0, confidence),
-            "focus": decisions,
-            "likeliest": decisions,
-            "targets": targets,
-            "confidence": confidence,
-            "losses": -np.log(given.clip(_SMALLEST, 1 - _SMALLEST)),
-        }
-
-    def figures(self, totals: np.ndarray) -> dict[str, np.ndarray]:
-        """As in scikit-learn, macro-F1 skips the classes that are neither wanted nor given."""
-        accuracy, (hits, wanted, given) = totals[1] / totals[0], np.split(totals[2:], 3)
-        f1 = 2 * hits / np.maximum(wanted + given, 1)
-        macro = f1.sum(axis=0) / (wanted + given > 0).sum(axis=0)
-        return {"accuracy": accuracy, "macro_f1": macro, "micro_f1": accuracy}
-
-    def guess(self, targets: np.ndarray, rows: int, random: np.random.Generator) -> Predictions:
-        counts = self.task.counts(targets)
-        rates = counts / counts.sum()
-        decisions = random.choice(len(rates), rows, p=rates)
-        return Predictions(np.broadcast_to(rates, (rows, len(rates))), decisions, rates[decisions])
-
-    def uncertainty(self, predictions: Predictions) -> np.ndarray:
-        """How close the second class is to the first."""
-        second, first = np.partition(predictions.probabilities, -2, axis=1)[:, -2:].T
-        return 1 - (first - second)
-
-    def details(self, outcomes: Outcomes) -> Scores:
-        wrong = (outcomes["errors"] > 0) & (outcomes["targets"] >= 0)
-        pairs = np.column_stack([outcomes["targets"], outcomes["focus"]])[wrong]
-        pairs, counts = np.unique(pairs, axis=0, return_counts=True)
-        names = self.task.names
-        confusions = [
-            {"label": names[pairs[i, 0]], "predicted": names[pairs[i, 1]], "rows": int(counts[i])}
-            for i in np.argsort(-counts, kind="stable")[:_CONFUSIONS_LISTED]
-        ]
-        return super().details(outcomes) | {"confusions": confusions}
-
-    def listings(self, scores: Scores) -> list[Listing]:
-        rows = [list(each.values()) for each in scores["confusions"]]
-        header = ["Label", "Taken for", "Rows"]
-        confusions = Listing("confusions", "Commonest confusions", header, rows, left=2)
-        return [confusions] * bool(rows) + super().listings(scores)
-
-    def exhibits(self, outcomes: Outcomes) -> dict[str, Any]:
-        """The confusion matrix of the labels in most mistakes. The rest count as `OTHERS`."""
-        targets, decisions, width = outcomes["targets"], outcomes["focus"], self.task.width
-        wrong = targets != decisions
-        mistakes = np.bincount(np.concatenate([targets[wrong], decisions[wrong]]), minlength=width)
-        shown = np.sort(np.argsort(-mistakes, kind="stable")[:_MOST_IN_MATRIX])
-        place = np.full(width, len(shown))
-        place[shown] = np.arange(len(shown))
-        names = [self.task.names[each] for each in shown] + [OTHERS] * (len(shown) < width)
-        counts = np.zeros((len(names), len(names)), int)
-        np.add.at(counts, (place[targets], place[decisions]), 1)
-        axes = ("Confidence", "Accuracy")
-        return {"names": names, "matrix": counts, "lumped": len(shown) < width, "axes": axes}
-
-    def _bins(self, outcomes: Outcomes) -> np.ndarray:
-        return _binned(outcomes["confidence"][None], outcomes["errors"][None] == 0)[0]
-
-    def _marks(self, ids: np.ndarray) -> sparse.csr_array:
-        """The id -1 gives an empty row."""
-        rows = np.flatnonzero(ids >= 0)
-        return sparse.csr_array(
-            (np.ones(len(rows)), (rows, ids[rows])), (len(ids), self.task.width)
-        )
-
-
-class MultiLabelScorer(_LabelScorer):
-    titles: ClassVar = _LabelScorer.titles | {"accuracy": "Accuracy (all labels right)"}
-    second = "micro_f1"
-    shares = ("accuracy",)
-
-    def outcomes(self, targets: np.ndarray, predictions: Predictions) -> Outcomes:
-        probabilities, decisions, confidence = predictions[:3]
-        width = probabilities.shape[1]
-        truth, unseen = targets[:, :width] > 0, targets[:, width:].sum(axis=1, dtype=int)
-        doubt = np.abs(truth - probabilities)
-        errors = np.where(truth != decisions, doubt, 0)
-        right = (truth == decisions).all(axis=1) & (unseen == 0)
-        fit = np.where(truth, probabilities, 1 - probabilities).clip(_SMALLEST, 1 - _SMALLEST)
-        # Divided by the model's own labels, so that an unseen one can only add to the loss.
-        losses = -(np.log(fit).sum(axis=1, dtype=np.float64) + unseen * np.log(_SMALLEST)) / width
-        return {
-            "tallies": self._tallies(right, *map(sparse.csr_array, (targets > 0, decisions))),
-            "errors": np.where(right, 0, errors.max(axis=1).clip(_SMALLEST)),
-            "focus": np.where(errors.any(axis=1), errors.argmax(1), probabilities.argmax(1)),
-            "confidence": confidence,
-            "likeliest": probabilities.argmax(axis=1),
-            "losses": losses,
-            "bins": _binned(probabilities, truth).astype(np.float32),
-        }
-
-    def figures(self, totals: np.ndarray) -> dict[str, np.ndarray]:
-        hits, wanted, given = np.split(totals[2:], 3)
-        return {
-            "accuracy": totals[1] / totals[0],
-            "macro_f1": (2 * hits / np.maximum(wanted + given, 1)).mean(axis=0),
-            "micro_f1": 2 * hits.sum(axis=0) / np.maximum((wanted + given).sum(axis=0), 1),
-        }
-
-    def guess(self, targets: np.ndarray, rows: int, random: np.random.Generator) -> Predictions:
-        rates = np.broadcast_to(self.task.counts(targets) / len(targets), (rows, self.task.width))
-        decisions = random.random(rates.shape) < rates
-        return Predictions(rates, decisions, np.where(decisions, rates, 1 - rates).min(axis=1))
-
-    def uncertainty(self, predictions: Predictions) -> np.ndarray:
-        return (predictions.probabilities * (1 - predictions.probabilities)).sum(axis=1)
-
-    def exhibits(self, outcomes: Outcomes) -> dict[str, Any]:
-        header = ["Label", "Found", "Missed", "Wrongly given", "Rightly left out"]
-        rows = [
-            [
-                name,
-                hits,
-                wanted - hits,
-                given - hits,
-                len(outcomes["errors"]) - wanted - given + hits,
-            ]
-            for name, (hits, wanted, given) in self._counts(outcomes).items()
-        ]
-        return {
-            "matrix": None,
-            "by_label": Listing("confusion", "Confusion matrix", header, rows),
-            "axes": ("Probability of a label", "Share that have it"),
-        }
-
-    def _bins(self, outcomes: Outcomes) -> np.ndarray:
-        return outcomes["bins"].sum(axis=0, dtype=np.float64)
-
-
-def _binned(probabilities: np.ndarray, happened: np.ndarray) -> np.ndarray:
+def binned(probabilities: np.ndarray, happened: np.ndarray) -> np.ndarray:
     """`(rows, 3, bins)`: the count, summed probability and events in bins of equal width."""
     rows = len(probabilities)
     bins = np.minimum((probabilities * _BINS).astype(np.int32), _BINS - 1)

@@ -10,6 +10,7 @@ from scipy import sparse
 from keras_sam.tasks.scoring import bootstrap
 from keras_sam.tasks.task import Predictions, Task
 
+OTHERS = "(others)"  # the name of what is too rare to be listed by itself
 Scores = dict[str, Any]  # as JSON
 
 # What is kept of each row once its outputs are dropped, so that memory does not grow with rows
@@ -58,6 +59,16 @@ class Scorer(ABC):
     def uncertainty(self, predictions: Predictions) -> np.ndarray:
         """From 0: how much each row's true answer would teach."""
         return np.maximum(-predictions.confidence, 0)
+
+    def suspicion(self, targets: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From 0 to 1, how wrong each target looks beside held-out outputs; and a better one."""
+        decisions = self.task.decide(outputs).decisions
+        errors = np.abs(targets - decisions)
+        return errors / np.maximum(errors + np.median(errors), 1e-30), decisions
+
+    def gains(self, now: Outcomes, before: Outcomes) -> np.ndarray:
+        """How much better each row is answered than by an older model."""
+        return before["errors"] - now["errors"]
 
     def details(self, outcomes: Outcomes) -> Scores:
         """The scores beyond `figures`."""
