@@ -25,7 +25,7 @@ from keras_sam.runtime.numpy_network import NumpyNetwork
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.serving.signatures import signatures
 
-_LIBRARIES = ["numpy", "scipy", "pandas", "h5py", "threadpoolctl", "jinja2", "click"]
+_LIBRARIES = ["numpy", "scipy", "pandas", "pyarrow", "h5py", "threadpoolctl", "jinja2", "click"]
 _LIBRARIES += ["starlette", "uvicorn", "httptools", "orjson"]
 _NEEDS_KERAS = ["layers", "members", "models", "training", "optimizers.py"]
 _LISTING, _HEAD = ".exported-files", "Written by keras-sam export --format container"
