@@ -75,7 +75,7 @@ def test_ngram_equals_scikit_learn():
     ours = quick(c=3, calibrate=False, validation_fraction=0).fit(texts, TRAIN["team"])
     theirs = make_pipeline(
         TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True, token_pattern=r"\w+"),
-        OneVsRestClassifier(LogisticRegression(C=3, solver="liblinear")),
+        OneVsRestClassifier(LogisticRegression(C=3, solver="newton-cg")),
     ).fit(texts, TRAIN["team"])
     assert_allclose(ours.transform(texts), theirs.decision_function(texts), atol=0.03)
 

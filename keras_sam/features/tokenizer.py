@@ -139,7 +139,9 @@ class Tokenizer:
         self.wordpiece, self.paper = wordpiece, paper
         self.last_sentences = 0 if paper else max_sentences // 2  # Kept from a long text's end.
         self.spelling = Spelling(rules)
-        self._ids = {word: index for index, word in enumerate(self.vocabulary)}
+        ids = {word: index for index, word in enumerate(self.vocabulary)}
+        lemmas = rules.get("lemmas", {}).items()
+        self.ids = ids | {form: ids[lemma] for form, lemma in lemmas if lemma in ids}
         self._token, self._minor, self._apart, self._block, self._inline = (
             re.compile(self.spelling.pattern(name), re.ASCII)
             for name in ("token", "minor", "apart", "block_markup", "inline_markup")
@@ -215,7 +217,7 @@ class Tokenizer:
         pieces, start, end = [], 0, len(word)
         while start < end:
             piece = (CONTINUATION if start else "") + word[start:end]
-            if piece in self._ids:
+            if piece in self.ids:
                 pieces.append(piece)
                 start, end = end, len(word)
             else:
@@ -225,7 +227,7 @@ class Tokenizer:
     def codes(self, word: str, opens_chunk: bool = False) -> list[int]:
         match = None if opens_chunk and word in self._quotes else self._kind.fullmatch(word)
         kind = (match and match.lastindex) or WORD
-        first, *rest = [self._ids.get(piece, 1) for piece in self.pieces(word)] or [0]
+        first, *rest = [self.ids.get(piece, 1) for piece in self.pieces(word)] or [0]
         return [first << KIND_BITS | kind] + [index << KIND_BITS | CLOSER for index in rest]
 
     def _code_word(self, word: str, opens_chunk: bool = False) -> bytes:

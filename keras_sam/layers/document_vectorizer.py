@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_sam.errors import KerasSamError
+from keras_sam.features.lemmas import counts_by_lemma, english_lemmas, lemma_table
 from keras_sam.features.rules import default_rules
 from keras_sam.features.tokenizer import Rules, Tokenizer
 from keras_sam.features.vocabulary import (
@@ -40,8 +41,8 @@ class DocumentVectorizer(keras.layers.Layer):
         max_words: A longer sentence wraps.
         min_count: `adapt` leaves out rarer words, unless the corpus is tiny.
         tokenizer: `"words"`, or `"wordpiece"` for subwords.
-        paper: Clean as the TextSAM paper does: drop punctuation and one-character words, cut long
-            sentences, and keep the first sentences.
+        paper: Clean as the TextSAM paper does: give an English word its lemma's id, drop
+            punctuation and one-character words, cut long sentences, and keep the first sentences.
         max_bytes: Of a longer text only the start and the end are read. By default 16 bytes for
             each token that the other caps allow, and at least 128 KiB.
         rules: The splitting rules, which are saved with the layer.
@@ -95,7 +96,13 @@ class DocumentVectorizer(keras.layers.Layer):
             self.set_vocabulary(learn_pieces(counts, limit))
         else:
             known = () if known is None else known
-            self.set_vocabulary(choose_words(counts, limit, self.min_count, known))
+            lemmas = english_lemmas() if self.tokenizer.paper else {}
+            counts = counts_by_lemma(counts, lemmas)
+            words = choose_words(counts, limit, self.min_count, known)
+            if lemmas:
+                table = lemma_table(lemmas, set(words))
+                self.tokenizer.rules = self.tokenizer.rules | {"lemmas": table}
+            self.set_vocabulary(words)
         self.token_counts = counts_by_id(counts, self.tokenizer)
 
     def set_vocabulary(self, words: Iterable[str]) -> None:

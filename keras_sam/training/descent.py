@@ -14,7 +14,7 @@ from keras_sam.memory import return_freed_memory
 from keras_sam.optimizers import LazyAdam, LazySGD
 from keras_sam.settings import Settings
 from keras_sam.training.datasets import from_batches, shuffled_batches
-from keras_sam.training.distribution import drive_steps
+from keras_sam.training.distribution import describe_device, drive_steps
 from keras_sam.training.keras_hub.fine_tuning import fine_tuning_optimizer
 from keras_sam.training.run import TrainingRun
 from keras_sam.training.spec import seeded
@@ -42,6 +42,7 @@ def descend(
             optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
         trainee.compile(optimizer, run.task.loss, jit_compile=False)
         trainee.optimizer.build(trainee.trainable_weights)
+    describe_device(stage)
     supervisor = Supervisor(run, trainee, stage, steps)
     supervisor.resume()
     drive_steps(trainee)
@@ -63,8 +64,10 @@ def descend(
 
 
 def _optimizer(settings: Settings, steps: int) -> keras.Optimizer:
+    # The paper's SGD learns only if its loss is summed over the batch, and Keras's is a mean.
+    summed = settings.batch_size if settings.paper and settings.optimizer == "sgd" else 1
     rate = keras.optimizers.schedules.ExponentialDecay(
-        settings.learning_rate, max(steps, _LEAST_DECAY_STEPS), settings.rate_decay
+        settings.learning_rate * summed, max(steps, _LEAST_DECAY_STEPS), settings.rate_decay
     )
     kind = LazyAdam if settings.optimizer == "adam" else LazySGD
     return kind(rate, global_clipnorm=settings.clip_norm or None)

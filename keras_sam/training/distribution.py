@@ -2,13 +2,18 @@
 
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_sam.errors import warn
 from keras_sam.keras_internals import skip_symbolic_build
+from keras_sam.progress import note
+
+_NVIDIA_DRIVER = Path("/dev/nvidiactl")
 
 
 def make_strategy() -> tf.distribute.Strategy:
@@ -16,6 +21,18 @@ def make_strategy() -> tf.distribute.Strategy:
     if os.environ.get("TF_CONFIG"):
         return tf.distribute.MultiWorkerMirroredStrategy()
     return tf.distribute.MirroredStrategy()
+
+
+def describe_device(stage: str) -> None:
+    gpus = tf.config.get_visible_devices("GPU")
+    names = [tf.config.experimental.get_device_details(each).get("device_name") for each in gpus]
+    note(f"Training {stage} on " + (f"the GPU ({names[0]})." if gpus else "the CPU."))
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if _NVIDIA_DRIVER.exists() and not (hidden or tf.config.list_physical_devices("GPU")):
+        warn(
+            "This machine has an NVIDIA GPU that TensorFlow cannot use. Install the CUDA libraries "
+            'with the extra keras-sam[gpu]; in a clone, pip install ".[gpu]"'
+        )
 
 
 def from_all_workers(strategy: tf.distribute.Strategy | None, value: float) -> np.ndarray:

@@ -48,8 +48,7 @@ class GraphTokenizer(tf.Module):
         self._twin = tokenizer
         self._pattern = tokenizer.spelling.pattern
         self._spelling = GraphSpelling(tokenizer.spelling)
-        ids = {word: index for index, word in enumerate(tokenizer.vocabulary)}
-        self._ids = lookup_table(ids, tf.string)
+        self._ids = lookup_table(tokenizer.ids, tf.string)
         self._function = tf.function(
             self._encode, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False
         )

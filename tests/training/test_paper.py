@@ -1,0 +1,29 @@
+"""What `--paper` changes in TextSAM, and what training says about its device."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_array_equal
+
+from keras_sam.errors import KerasSamWarning
+from keras_sam.layers import DocumentVectorizer
+from keras_sam.training import distribution
+
+
+def test_forms_share_their_lemmas_id_in_python_in_the_graph_and_after_reloading():
+    vectorizer = DocumentVectorizer(paper=True)
+    vectorizer.adapt(["We loved the mice, and they loved us."])
+    assert {"love", "mouse"} <= set(vectorizer.get_vocabulary()) - {"loved", "mice"}
+    love, mouse = map(vectorizer.get_vocabulary().index, ("love", "mouse"))
+    reloaded, texts = DocumentVectorizer.from_config(vectorizer.get_config()), ["Mice loves cats"]
+    for ids in (reloaded(texts), reloaded.tokenizer.encode(texts).grid()):
+        assert_array_equal(ids, np.array([[[mouse, love, 1]]]))
+
+
+@pytest.mark.skipif(tf.config.list_physical_devices("GPU"), reason="needs a machine without a GPU")
+def test_a_gpu_that_tensorflow_cannot_use_is_reported(monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr(distribution, "_NVIDIA_DRIVER", tmp_path)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    with pytest.warns(KerasSamWarning, match=r"cannot use.*keras-sam\[gpu\]"):
+        distribution.describe_device("TextSAM")
+    assert "Training TextSAM on the CPU." in capsys.readouterr().err
