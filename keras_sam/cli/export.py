@@ -31,20 +31,29 @@ from keras_sam.progress import note
 @click.option(
     "--quantize", type=click.Choice(["int8", "float16"]), help="Make a TFLite model smaller."
 )
+@click.option("--name", metavar="NAME", help="A container's model in URLs. By default, DIR's name.")
 @options.overwrite
 def export(
-    folder: Path, kind: str, out: Path, version: int | None, quantize: str | None, overwrite: bool
+    folder: Path,
+    kind: str,
+    out: Path,
+    version: int | None,
+    quantize: str | None,
+    name: str | None,
+    overwrite: bool,
 ) -> None:
     """Write a checked artifact that goes from raw columns to labels."""
     if quantize and kind != "tflite":
         raise KerasSamError("--quantize applies only to --format tflite.")
     if version is not None and kind != "saved_model":
         raise KerasSamError("--version applies only to --format saved_model.")
+    if name and kind != "container":
+        raise KerasSamError("--name applies only to --format container.")
     predictor = open_model(folder)
     if kind == "container":
         from keras_sam.export.container import write_container
 
-        echo(write_container(predictor, out, name_of(folder), overwrite))
+        echo(write_container(predictor, out, name or name_of(folder), overwrite))
         return
     start_tensorflow()
     from keras_sam.export.saved_model import write_saved_model

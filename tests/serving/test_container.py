@@ -25,8 +25,18 @@ ALONE = {name: value for name, value in os.environ.items() if name != "PYTHONPAT
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
     root = tmp_path_factory.mktemp("container")
-    expected = released("auto", root / "reviews")
-    main(["export", str(root / "reviews"), "--format", "container", "--out", str(root / "out")])
+    expected = released("auto", root / "2")
+    main(
+        [
+            "export",
+            str(root / "2"),
+            "--name=reviews",
+            "--format",
+            "container",
+            "--out",
+            str(root / "out"),
+        ]
+    )
     return root / "out", expected
 
 
