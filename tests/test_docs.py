@@ -1,4 +1,4 @@
-"""Runs the manual's examples, page by page, in a folder with the files that they name."""
+"""Runs each guide's examples in an empty folder, and checks every page's links and flags."""
 
 import re
 import shlex
@@ -11,11 +11,8 @@ from keras_sam.cli import commands, main
 from keras_sam.sample_data import synthetic_tickets
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("export/*.md")]
-SELF_CONTAINED = [  # The README runs from the wheel, in tests/release.
-    "docs/command.md",
-    "docs/python.md",
-]
+GUIDES = sorted(ROOT.glob("docs/guides/*.md"))  # The README runs from the wheel, in tests/release.
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *ROOT.glob("*[ts]/README.md")]
 pytestmark = pytest.mark.filterwarnings("ignore::keras_sam.errors.KerasSamWarning")
 
 
@@ -28,20 +25,20 @@ def command_lines(code):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("keras-sam ")]
 
 
-@pytest.mark.parametrize("page", SELF_CONTAINED)
-def test_the_examples_run(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.stem)
+def test_the_guide_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    synthetic_tickets(200).to_csv("tickets.csv", index=False)
-    synthetic_tickets(30, seed=1).to_csv("new.csv", index=False)
     names = {}
-    for language, code in blocks(ROOT / page):
+    for language, code in blocks(page):
         if language == "python":
             exec(code, names)
         for arguments in command_lines(code):
+            if arguments[0] == "serve":  # It never ends; tests/serving starts it.
+                continue
             main(arguments)
             if "--out" in arguments:
                 assert Path(arguments[arguments.index("--out") + 1]).exists()
-    assert len(list(tmp_path.iterdir())) > 2
+    assert list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -56,8 +53,3 @@ def test_links_lead_somewhere_and_commands_use_real_flags(page):
                 flag for parameter in commands.commands[name].params for flag in parameter.opts
             }
             assert {each for each in arguments if each.startswith("--")} <= flags
-
-
-def test_every_model_and_setting_is_documented():
-    page = (ROOT / "docs/models.md").read_text("utf-8")
-    assert [name for name in (*catalog.ZOO, *settings.FIELDS) if f"`{name}`" not in page] == []

@@ -14,11 +14,11 @@ def models() -> None:
     print_table(["Model", ""], [[name, e.description] for name, e in catalog.ZOO.items()], left=2)
     click.echo()
     rows = [
-        [name, _spelled(setting.default), setting.metadata["meaning"]]
+        [name, spelled(setting.default), setting.metadata["meaning"]]
         for name, setting in settings.FIELDS.items()
     ]
     print_table(["Setting (--set)", "Default", ""], rows, left=3)
 
 
-def _spelled(default: object) -> str:
+def spelled(default: object) -> str:
     return "-" if default is None else json.dumps(default).strip('"')
