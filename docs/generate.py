@@ -19,7 +19,9 @@ _COMMANDS = """# Commands
     :depth: 1
     :style: plain
 """
-_LINK_OUT_OF_THE_MANUAL = re.compile(r"\[([^\]]+)\]\((?:\.\./)+(?:[A-Z]|export|notebooks|bench)[^)]*\)")
+_LINK_OUT_OF_THE_MANUAL = re.compile(
+    r"\[([^\]]+)\]\((?:\.\./)+(?:[A-Z]|export|notebooks|bench)[^)]*\)"
+)
 
 
 def on_files(files: Files, config: Any) -> Files:
@@ -66,4 +68,6 @@ def _python() -> str:
         inner = getattr(getattr(keras_sam, name), "__all__", None)
         names += [f"{name}.{each}" for each in inner] if inner else [name]
     entries = "\n\n".join(f"::: keras_sam.{name}" for name in names)
-    return f"# Python API\n\nThese names are public and stay. All others are private.\n\n{entries}\n"
+    return (
+        f"# Python API\n\nThese names are public and stay. All others are private.\n\n{entries}\n"
+    )
