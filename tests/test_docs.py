@@ -6,9 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from keras_sam import catalog, settings
 from keras_sam.cli import commands, main
-from keras_sam.sample_data import synthetic_tickets
 
 ROOT = Path(__file__).parent.parent
 GUIDES = sorted(ROOT.glob("docs/guides/*.md"))  # The README runs from the wheel, in tests/release.
