@@ -10,7 +10,7 @@ PARALLEL := --numprocesses 2 --dist loadfile
 # spend seconds on compiling TensorFlow again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-full lint benchmark
+.PHONY: demo test test-full lint docs benchmark
 
 demo: .venv/installed-demo
 	$(MAIN)/keras-sam demo --out demo --overwrite
@@ -20,6 +20,7 @@ test: .venv/installed-dev .venv-pretrained/installed
 	$(SECOND)/python -m pytest $(PARALLEL) $(SECOND_TESTS)
 
 test-full: .venv/installed-dev .venv-pretrained/installed
+	$(MAIN)/python -m pip install --quiet --no-compile torch==2.13.0
 	$(MAIN)/python -m pytest $(PARALLEL) -m ""
 	$(SECOND)/python -m pytest $(PARALLEL) -m "" $(SECOND_TESTS) tests/layers/test_encoders.py
 
@@ -28,6 +29,9 @@ lint: .venv/installed-dev
 	$(MAIN)/ruff format --check .
 	$(MAIN)/mypy
 	$(MAIN)/lint-imports
+
+docs: .venv/installed-dev
+	$(MAIN)/mkdocs build --strict
 
 benchmark: .venv/installed-demo
 	@test -n "$(DATA)" || { echo "Usage: make benchmark DATA=folder-with-yelp_stars.parquet"; exit 2; }

@@ -3,11 +3,8 @@ hooks: [docs/generate.py]
 exclude_docs: "*.py"
 use_directory_urls: false
 validation: {omitted_files: warn, unrecognized_links: warn, anchors: warn}
-theme:
-  name: material
-  font: false
-  features: [content.code.copy, navigation.sections]
-markdown_extensions: [attr_list, mkdocs-click, pymdownx.superfences]
+theme: {name: readthedocs, highlightjs: false, navigation_depth: 2}
+markdown_extensions: [attr_list, mkdocs-click]
 plugins:
   - search
   - mkdocstrings:
