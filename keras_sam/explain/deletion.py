@@ -4,7 +4,7 @@ A part's weight is the target's log-odds with it, less the log-odds without it. 
 value 0 are what a model gets for absent words, categories and numbers, so deleting is zeroing.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ Arrays = Mapping[str, np.ndarray]
 
 MOST_PROBABLE = -1
 MOST_TOKENS = 512  # of a longer document, only the weightiest sentences are taken word by word
+MOST_TOKENS_WITH_ENCODER = 160  # fewer, since the transformer reads the document anew for each
 CELLS_AT_ONCE = 1 << 18
 COPIES_AT_ONCE = 512
 COLUMN_INPUTS = ("numeric", "categories")
@@ -27,7 +28,7 @@ class Weights(NamedTuple):
     outputs: Arrays  # the network's, with its attention, for the whole documents
     targets: np.ndarray
     words: np.ndarray
-    weighed: np.ndarray  # false for the words past `MOST_TOKENS`, whose weight is left at 0
+    weighed: np.ndarray  # false for the words past `most_tokens`, whose weight is left at 0
     sentences: np.ndarray
     columns: Arrays  # those of `COLUMN_INPUTS` that the model has
 
@@ -52,10 +53,10 @@ class Deletion:
         cells = max(numbers[0].size for numbers in word_numbers.values())
         step = int(np.clip(CELLS_AT_ONCE // cells, 1, COPIES_AT_ONCE))
 
-        def weigh(numbers: Arrays, wanted: np.ndarray) -> np.ndarray:
+        def weigh(firsts: Arrays, lasts: Arrays, wanted: np.ndarray) -> np.ndarray:
             def lost(places: np.ndarray) -> np.ndarray:
                 rows, parts = places.T
-                _, rest = self._run(_without(inputs, numbers, rows, parts))
+                _, rest = self._run(_without(inputs, firsts, lasts, rows, parts))
                 return whole[rows] - self._log_odds(rest, targets[rows])
 
             places, weights = np.argwhere(wanted), np.zeros(wanted.shape, np.float32)
@@ -76,10 +77,11 @@ class Deletion:
 
         numbers = by_input(np.indices(wanted.shape)[1])
         numbers |= dict.fromkeys(word_numbers, numbers.pop("sentences")[:, :, None])
-        columns = by_input(weigh(numbers, wanted))
+        columns = by_input(weigh(numbers, numbers, wanted))
         sentences = columns.pop("sentences")
-        weighed = _words_within(_weightiest(sentences, sizes), tokens)
-        return Weights(outputs, targets, weigh(word_numbers, weighed), weighed, sentences, columns)
+        weighed = _words_within(_weightiest(sentences, sizes, most_tokens(inputs)), tokens)
+        words = weigh(word_numbers, _last_words(word_numbers), weighed)
+        return Weights(outputs, targets, words, weighed, sentences, columns)
 
     def _run(self, inputs: Arrays) -> tuple[Arrays, np.ndarray]:
         outputs = self._network(dict(inputs), [PROBABILITIES, LOGITS])
@@ -97,19 +99,35 @@ class Deletion:
         return logits[is_target] - peak[:, 0] - np.log(np.exp(others - peak).sum(axis=1))
 
 
-def _without(inputs: Arrays, numbers: Arrays, rows: np.ndarray, parts: np.ndarray) -> Arrays:
-    """A copy of each of `rows`, zeroed where `numbers` holds the number of its part."""
+def most_tokens(inputs: Container[str]) -> int:
+    return MOST_TOKENS_WITH_ENCODER if "encoder_ids" in inputs else MOST_TOKENS
+
+
+def _last_words(word_numbers: Arrays) -> Arrays:
+    """An encoder's piece may span words, as in Chinese: those up to where the next one starts."""
+    if (firsts := word_numbers.get("encoder_ids")) is None:
+        return word_numbers
+    following = np.pad(firsts[:, :, 1:], [(0, 0), (0, 0), (0, 1)], constant_values=-1)
+    ends = word_numbers["token_ids"].max(axis=2, keepdims=True)
+    lasts = np.where(following < 0, ends, following - 1)
+    return {**word_numbers, "encoder_ids": np.maximum(firsts, lasts)}
+
+
+def _without(
+    inputs: Arrays, firsts: Arrays, lasts: Arrays, rows: np.ndarray, parts: np.ndarray
+) -> Arrays:
+    """A copy of each of `rows`, zeroed where its part is among those from `firsts` to `lasts`."""
     copies = {name: values[rows] for name, values in inputs.items()}
-    for name, numbering in numbers.items():
-        copies[name] *= (parts != numbering[rows].T).T
+    for name in firsts:
+        copies[name] *= ((parts < firsts[name][rows].T) | (parts > lasts[name][rows].T)).T
     return copies
 
 
-def _weightiest(weights: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The sentences, by the size of their weights, until they hold `MOST_TOKENS` tokens."""
+def _weightiest(weights: np.ndarray, sizes: np.ndarray, most: int) -> np.ndarray:
+    """The sentences, by the size of their weights, until they hold `most` tokens."""
     order = np.argsort(-np.abs(weights), kind="stable")
     ranked = np.take_along_axis(sizes, order, axis=1)
-    chosen = np.cumsum(ranked, axis=1) - ranked < MOST_TOKENS
+    chosen = np.cumsum(ranked, axis=1) - ranked < most
     return np.take_along_axis(chosen, np.argsort(order), axis=1)
 
 

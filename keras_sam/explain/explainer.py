@@ -37,12 +37,12 @@ def explain_rows(
 ) -> list[Explanation]:
     """`class_ids` is the target of each row, or of all."""
     explained = {}
-    for row, texts, reading, grid, weights, cut in _weighed(predictor, columns, class_ids):
+    for row, texts, reading, grids, weights, cut in _weighed(predictor, columns, class_ids):
         decisions = predictor.predictions(weights.outputs[PROBABILITIES][None]).decisions
         explained[row] = Explanation(
             label=predictor.task.texts(decisions)[0],
             **_by_name(predictor, weights),
-            **_spans(texts, reading, grid, weights),
+            **_spans(texts, reading, grids, weights),
             texts=texts,
             values={name: columns[name][row] for name in columns if name not in texts},
             cut=cut,
@@ -61,7 +61,7 @@ class _Weighed(NamedTuple):
     row: int
     texts: dict[str, str]
     reading: Reading
-    grid: np.ndarray
+    grids: list[np.ndarray]  # the word of each id, for each input of ids
     weights: Weights
     cut: bool
 
@@ -79,11 +79,19 @@ def _weighed(
         inputs = documents.inputs(rows)
         texts = [{name: columns[name][row] for name in predictor.schema.text} for row in rows]
         readings = [read(preprocessing.tokenizer, each, by_token) for each in texts]
-        grids = np.stack([each.grid(inputs["token_ids"].shape[1:]) for each in readings])
-        batch = deletion(inputs, {"token_ids": grids}, targets[rows]).map(_finite)
+        layouts = {"token_ids": readings}
+        if pieces := preprocessing.pieces:
+            pairs = zip(readings, texts, strict=True)
+            layouts["encoder_ids"] = [reading.by_piece(pieces, cells) for reading, cells in pairs]
+        numbers = {
+            name: np.stack([each.grid(inputs[name].shape[1:]) for each in layout])
+            for name, layout in layouts.items()
+        }
+        batch = deletion(inputs, numbers, targets[rows]).map(_finite)
         for index, row in enumerate(rows):
             weights, cut = batch.map(itemgetter(index)), bool(documents.lost[row])
-            yield _Weighed(row, texts[index], readings[index], grids[index], weights, cut)
+            grids = [each[index] for each in numbers.values()]
+            yield _Weighed(row, texts[index], readings[index], grids, weights, cut)
 
 
 def _finite(values: np.ndarray) -> np.ndarray:
@@ -110,7 +118,7 @@ def _by_name(predictor: Predictor, weights: Weights) -> dict[str, Any]:
 
 
 def _spans(
-    texts: dict[str, str], reading: Reading, grid: np.ndarray, weights: Weights
+    texts: dict[str, str], reading: Reading, grids: list[np.ndarray], weights: Weights
 ) -> dict[str, Any]:
     def spans(places: list[Place], *figures: np.ndarray | None) -> list[Span]:
         lists = [[None] * len(places) if each is None else each.tolist() for each in figures]
@@ -124,12 +132,10 @@ def _spans(
         scores = weights.outputs.get(name)
         return scores if scores is not None and scores.shape == shape else None
 
-    count, height = len(reading.sentences), len(grid)
-    of_words = attention(WORD_ATTENTION, grid.shape)
+    count, height = len(reading.sentences), len(grids[0])
+    of_words = _by_word(weights.outputs.get(WORD_ATTENTION), grids, len(reading.words))
     of_sentences = attention(SENTENCE_ATTENTION, (height,))
     interaction = attention(INTERACTION, (height, height))
-    if of_words is not None:
-        of_words = np.bincount(grid[grid >= 0], of_words[grid >= 0])
     if interaction is not None:
         interaction = interaction[:count, :count].copy()
         if of_sentences is None:
@@ -139,3 +145,11 @@ def _spans(
         "sentences": spans(reading.sentences, weights.sentences, of_sentences),
         "interaction": interaction,
     }
+
+
+def _by_word(scores: np.ndarray | None, grids: list[np.ndarray], count: int) -> np.ndarray | None:
+    """Attention is over the words or over an encoder's pieces: whichever it fits best."""
+    if scores is None or not (fitting := [grid for grid in grids if grid.shape == scores.shape]):
+        return None
+    grid = min(fitting, key=lambda grid: scores[grid < 0].sum())
+    return np.bincount(grid[grid >= 0], scores[grid >= 0], count)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import tensorflow as tf
 
-from keras_sam.explain.deletion import CELLS_AT_ONCE, COLUMN_INPUTS, COPIES_AT_ONCE, MOST_TOKENS
+from keras_sam.explain.deletion import CELLS_AT_ONCE, COLUMN_INPUTS, COPIES_AT_ONCE, most_tokens
 from keras_sam.runtime.keras_network import graph
 from keras_sam.runtime.names import LOGITS, PROBABILITIES
 from keras_sam.runtime.predictor import Predictor
@@ -26,9 +26,9 @@ class GraphDeletion:
         whole = self._log_odds(logits, targets)
         cells = tf.reduce_max([tf.reduce_prod(tf.shape(n)[1:]) for n in word_numbers.values()])
 
-        def weigh(numbers: Tensors, wanted: tf.Tensor) -> tf.Tensor:
+        def weigh(firsts: Tensors, lasts: Tensors, wanted: tf.Tensor) -> tf.Tensor:
             def lost(rows: tf.Tensor, parts: tf.Tensor) -> tf.Tensor:
-                rest = self._logits(_without(inputs, numbers, rows, parts))
+                rest = self._logits(_without(inputs, firsts, lasts, rows, parts))
                 return tf.gather(whole, rows) - self._log_odds(rest, tf.gather(targets, rows))
 
             return _in_batches(lost, wanted, cells)
@@ -38,8 +38,9 @@ class GraphDeletion:
         present = {"sentences": sizes > 0}
         present |= {name: tf.not_equal(inputs[name], 0) for name in COLUMN_INPUTS if name in inputs}
         columns = _weigh_together(weigh, present, list(word_numbers))
-        weighed = _words_within(_weightiest(columns.pop("sentences"), sizes), tokens)
-        return weigh(word_numbers, weighed), columns
+        sentences = _weightiest(columns.pop("sentences"), sizes, most_tokens(inputs))
+        weighed = _words_within(sentences, tokens)
+        return weigh(word_numbers, _last_words(word_numbers), weighed), columns
 
     def _trace_logits(self, inputs: Tensors) -> tf.Tensor:
         outputs = graph(self._model, inputs, [PROBABILITIES, LOGITS])
@@ -57,12 +58,23 @@ class GraphDeletion:
         return own - tf.reduce_logsumexp(tf.where(is_target, logits.dtype.min, logits), axis=1)
 
 
-def _without(inputs: Tensors, numbers: Tensors, rows: tf.Tensor, parts: tf.Tensor) -> Tensors:
-    """A copy of each of `rows`, zeroed where `numbers` holds the number of its part."""
+def _last_words(word_numbers: Tensors) -> Tensors:
+    if (firsts := word_numbers.get("encoder_ids")) is None:
+        return word_numbers
+    following = tf.pad(firsts[:, :, 1:], [(0, 0), (0, 0), (0, 1)], constant_values=-1)
+    ends = tf.reduce_max(word_numbers["token_ids"], axis=2, keepdims=True)
+    lasts = tf.where(following < 0, ends, following - 1)
+    return {**word_numbers, "encoder_ids": tf.maximum(firsts, lasts)}
+
+
+def _without(
+    inputs: Tensors, firsts: Tensors, lasts: Tensors, rows: tf.Tensor, parts: tf.Tensor
+) -> Tensors:
+    """A copy of each of `rows`, zeroed where its part is among those from `firsts` to `lasts`."""
     copies = {name: tf.gather(values, rows) for name, values in inputs.items()}
-    for name, numbering in numbers.items():
+    for name in firsts:
         part = parts[:, None, None] if copies[name].shape.rank == 3 else parts[:, None]
-        gone = tf.equal(tf.gather(numbering, rows), part)
+        gone = (tf.gather(firsts[name], rows) <= part) & (part <= tf.gather(lasts[name], rows))
         zeroed = tf.where(gone, tf.zeros([], copies[name].dtype), copies[name])
         copies[name] = tf.ensure_shape(zeroed, copies[name].shape)
     return copies
@@ -89,7 +101,7 @@ def _in_batches(
 
 
 def _weigh_together(
-    weigh: Callable[[Tensors, tf.Tensor], tf.Tensor], present: Tensors, id_inputs: list[str]
+    weigh: Callable[..., tf.Tensor], present: Tensors, id_inputs: list[str]
 ) -> dict[str, tf.Tensor]:
     """Sentences, numbers and categories in one pass, numbered one after another."""
     counts = tf.stack([tf.shape(each)[1] for each in present.values()])
@@ -103,14 +115,14 @@ def _weigh_together(
 
     numbers = by_input(tf.cumsum(tf.ones_like(wanted, tf.int32), axis=1, exclusive=True))
     numbers |= dict.fromkeys(id_inputs, numbers.pop("sentences")[:, :, None])
-    return by_input(weigh(numbers, wanted))
+    return by_input(weigh(numbers, numbers, wanted))
 
 
-def _weightiest(weights: tf.Tensor, sizes: tf.Tensor) -> tf.Tensor:
-    """The sentences, by the size of their weights, until they hold `MOST_TOKENS` tokens."""
+def _weightiest(weights: tf.Tensor, sizes: tf.Tensor, most: int) -> tf.Tensor:
+    """The sentences, by the size of their weights, until they hold `most` tokens."""
     order = tf.argsort(tf.abs(weights), direction="DESCENDING", stable=True)
     before = tf.cumsum(tf.gather(sizes, order, batch_dims=1), axis=1, exclusive=True)
-    return tf.gather(before < MOST_TOKENS, tf.argsort(order), batch_dims=1)
+    return tf.gather(before < most, tf.argsort(order), batch_dims=1)
 
 
 def _words_within(sentences: tf.Tensor, word_numbers: tf.Tensor) -> tf.Tensor:

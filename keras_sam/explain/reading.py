@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from keras_sam.features.encoder.pieces import PieceTokenizer
 from keras_sam.features.tokenizer import CONTINUATION, Tokenizer
 
 
@@ -26,6 +27,13 @@ class Reading(NamedTuple):
         for row, numbers in zip(grid, self.word_numbers, strict=False):
             row[: len(numbers)] = numbers
         return grid
+
+    def by_piece(self, pieces: PieceTokenizer, texts: Mapping[str, str]) -> "Reading":
+        """With the word that each of an encoder's pieces starts in, in place of each token's."""
+        encoded, places = pieces.align(texts.values())
+        rows = np.split(places, np.cumsum(encoded.sentence_lengths))[:-1]
+        pairs = zip(self.word_numbers, rows, strict=True)
+        return self._replace(word_numbers=[[words[at] for at in row] for words, row in pairs])
 
 
 def read(tokenizer: Tokenizer, texts: Mapping[str, str], by_token: bool = False) -> Reading:

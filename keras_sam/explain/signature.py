@@ -19,7 +19,14 @@ def explain_signature(predictor: Predictor, columns: dict[str, tf.Tensor]) -> di
         tokens, opens_word = pieces, real & tf.equal(pieces, tokens)
     word_numbers = tf.where(real, _count_through(opens_word) - 1, -1)
 
-    of_words, of_columns = GraphDeletion(predictor)(inputs, {"token_ids": word_numbers})
+    numbers = {"token_ids": word_numbers}
+    if predictor.preprocessor.pieces:
+        align, ids = predictor.preprocessor.graph_pieces.align, inputs["encoder_ids"]
+        places = tf.concat([align(columns[name])[1] for name in predictor.schema.text], axis=1)
+        words = tf.gather(word_numbers, places.to_tensor(shape=tf.shape(ids)), batch_dims=2)
+        numbers["encoder_ids"] = tf.where(ids > 0, words, -1)
+
+    of_words, of_columns = GraphDeletion(predictor)(inputs, numbers)
     outputs = {
         "words": _joined(tokens, word_numbers, tf.shape(of_words)),
         "word_weights": of_words,

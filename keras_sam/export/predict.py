@@ -23,6 +23,7 @@ import numpy as np
 
 MODEL, COLUMNS = "model.tflite", "columns.json"
 TOKENIZER_RULES, TOKENIZER_CODE = "tokenizer.json", "tokenizer.py"
+ENCODER_PIECES = "encoder.json"
 FORMAT_VERSION = 1
 NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,4})?"
 _LONGEST_NUMBER, _LONGEST_CELL = 400, 10_000_000
@@ -48,8 +49,12 @@ class Classifier:
         self.classes: list[str] = self._about["classes"]
         self.columns = [*self._about["text"], *self._about["numeric"], *self._about["categorical"]]
         # By path, so that no other module called tokenizer can stand in for it.
-        tokenizer = runpy.run_path(str(folder / TOKENIZER_CODE))["Tokenizer"]
-        self.tokenizer = tokenizer(**json.loads((folder / TOKENIZER_RULES).read_text("utf-8")))
+        code = runpy.run_path(str(folder / TOKENIZER_CODE))
+        rules = json.loads((folder / TOKENIZER_RULES).read_text("utf-8"))
+        self.tokenizer, self.pieces = code["Tokenizer"](**rules), None
+        if self._about.get("encoder"):
+            subwords = json.loads((folder / ENCODER_PIECES).read_text("utf-8"))
+            self.pieces = code["PieceTokenizer"].from_config(self.tokenizer, subwords)
         interpreter = Interpreter(model_content=(folder / MODEL).read_bytes())
         self._run = interpreter.get_signature_runner()
 
@@ -76,10 +81,10 @@ class Classifier:
     def inputs(self, row: Row) -> dict[str, np.ndarray]:
         """The tensors that model.tflite takes for one row."""
         texts = [_text(row[name]) for name in self._about["text"]]
-        # A document is the sentences of each of its text cells in turn.
         cells = self.tokenizer.encode(texts)
-        document = cells._replace(sentence_counts=cells.sentence_counts.sum(keepdims=True))
-        inputs = {"token_ids": document.grid()}
+        inputs = {"token_ids": _document(cells)}
+        if self.pieces:
+            inputs["encoder_ids"] = _document(self.pieces.encode(texts))
         if len(texts) > 1:
             columns = np.repeat(np.arange(len(texts)), cells.sentence_counts).tolist()
             inputs["sentence_columns"] = np.array([columns or [0]], np.int32)
@@ -140,6 +145,11 @@ class Classifier:
         if missing := {name for row in rows for name in self.columns if name not in row}:
             raise ValueError(f"Rows lack the columns {sorted(missing)}. None is a missing value.")
         return rows
+
+
+def _document(cells: Any) -> np.ndarray:
+    """A document is the sentences of each of its text cells in turn."""
+    return cells._replace(sentence_counts=cells.sentence_counts.sum(keepdims=True)).grid()
 
 
 def _text(cell: Any) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import runpy
 import shutil
 from pathlib import Path
@@ -18,6 +19,7 @@ from keras_sam.export.packing import pack
 from keras_sam.export.probes import AWKWARD_TEXTS, ORDINARY_ROWS, probe_rows, sample_texts
 from keras_sam.export.tracing import without_notices
 from keras_sam.features import tokenizer
+from keras_sam.features.encoder import pieces
 from keras_sam.files import atomic_folder
 from keras_sam.progress import without_native_output
 from keras_sam.runtime.predictor import Predictor
@@ -27,6 +29,7 @@ from keras_sam.tables.numbers import NUMBER_WORDS
 # How far quantising may move a row's probabilities, on average over the rows checked.
 _ALLOWED_SHIFT = {"int8": 0.03, "float16": 0.003}
 _SCRIPT, _TEST_VECTORS = "predict.py", "test_vectors.json"
+_OWN_IMPORT = re.compile(r"from keras_sam\S* import \([^)]*\)\n")
 
 
 @without_notices()
@@ -57,7 +60,7 @@ def _own_files(folder: Path) -> list[str]:
     if not (about.is_file() and b'"keras_sam_version"' in about.read_bytes()):
         return []
     companions = [predict.COLUMNS, predict.TOKENIZER_RULES, predict.TOKENIZER_CODE]
-    return [predict.MODEL, _SCRIPT, _TEST_VECTORS, *companions]
+    return [predict.MODEL, predict.ENCODER_PIECES, _SCRIPT, _TEST_VECTORS, *companions]
 
 
 def _write_companions(predictor: Predictor, outputs: list[str], folder: Path) -> None:
@@ -69,6 +72,7 @@ def _write_companions(predictor: Predictor, outputs: list[str], folder: Path) ->
         "text": schema.text,
         "numeric": schema.numeric,
         "categorical": dict(zip(schema.categorical, tables, strict=True)),
+        "encoder": predictor.preprocessor.encoder,
         "number_words": NUMBER_WORDS,
         "outputs": outputs,
         "classes": labels.names,
@@ -79,7 +83,11 @@ def _write_companions(predictor: Predictor, outputs: list[str], folder: Path) ->
     _write_json(
         folder / predict.TOKENIZER_RULES, predictor.preprocessor.vectorizer.tokenizer.to_config()
     )
-    shutil.copyfile(tokenizer.__file__, folder / predict.TOKENIZER_CODE)
+    code = Path(tokenizer.__file__).read_text("utf-8")
+    if encoder := predictor.preprocessor.pieces:
+        _write_json(folder / predict.ENCODER_PIECES, encoder.subwords.to_config())
+        code += "\n\n" + _OWN_IMPORT.sub("", Path(pieces.__file__).read_text("utf-8"))
+    (folder / predict.TOKENIZER_CODE).write_text(code, "utf-8")
     shutil.copyfile(predict.__file__, folder / _SCRIPT)
 
 

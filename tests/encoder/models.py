@@ -33,4 +33,5 @@ def predictor(name):
     parts = [SelfInteractionAttention()(WordAttention()(words)), WordAttention()(sentences)]
     scores = keras.layers.Dense(3, "softmax")(keras.layers.Concatenate()([*parts, document]))
     classes = ("a", "b", "c")
-    return Predictor(preprocessor, keras.Model(inputs, scores), SingleLabel(classes, classes))
+    model, task = keras.Model(inputs, scores), SingleLabel(classes, classes)
+    return Predictor(preprocessor, model, task, record={"model": "own"})

@@ -96,7 +96,10 @@ class Checkpoint:
             first_type = read("embeddings.token_type_embeddings.weight")[0]
             yield positions[: self.architecture()["window"]] + first_type
             yield from joined("embeddings.LayerNorm")
-            yield _as_float16(file.get_slice(keys["embeddings.word_embeddings.weight"]))
+            table = file.get_slice(keys["embeddings.word_embeddings.weight"])
+            if table.get_shape() != [self._config["vocab_size"], self._config["hidden_size"]]:
+                raise ValueError(f"{fetch.WEIGHTS} does not fit {fetch.CONFIG}")
+            yield _as_float16(table)
             for block in range(self._config["num_hidden_layers"]):
                 at = f"encoder.layer.{block}"
                 yield from joined(*(f"{at}.attention.self.{n}" for n in ("query", "key", "value")))

@@ -14,7 +14,11 @@ _SAMPLE, _CHARACTERS = 500, 400
 _LEAST_ODDS = 10
 _MOST_FOREIGN = 0.15
 _NO_LANGUAGE = "zxx"
-_NOT_WORDS = re.compile(r"<[^<>]*>|&\w+;|(?:https?://|www\.|[@#])[!-~]*|[\d_]+")
+# Markup, addresses and tags, and then codes such as "k8s" and "getUser".
+_NOT_WORDS = re.compile(
+    r"<[^<>]*>|&\w+;|(?:https?://|www\.|[@#])[!-~]*|\b\w*(?:[0-9_]|[a-z][A-Z]|[A-Z]{2}[a-z])\w*",
+    re.ASCII,
+)
 _OTHER_SCRIPTS = re.compile(r"(?=\w)[\u0370-\u1cff\u2c00-\ud7ff]")
 
 

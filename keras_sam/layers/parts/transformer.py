@@ -5,6 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from keras_sam.layers.graph.forms import Form, current_form
 from keras_sam.layers.masking import Tensor
 
 _MASKED = -1e4
@@ -54,7 +55,10 @@ class TransformerEmbedding(_Part):
         )
 
     def call(self, ids: Tensor, lengths: Tensor, training: bool = False) -> Tensor:
-        words = tf.cast(tf.gather(self.table.value, ids), self.compute_dtype)
+        table = self.table.value
+        if current_form(training) is Form.PORTABLE:  # The converter cannot look up float16.
+            table = tf.cast(table, tf.float32)
+        words = tf.cast(tf.gather(table, ids), self.compute_dtype)
         # By a product, so that the gradient is dense and any optimizer adds it up rightly.
         places = tf.one_hot(cells_of(lengths)[:, 1], self.positions.shape[0], dtype=words.dtype)
         x = self._normalised(words + tf.matmul(places, self.positions), *self.norm)
@@ -77,7 +81,7 @@ class TransformerBlock(_Part):
     def call(self, x: Tensor, lengths: Tensor, training: bool = False) -> Tensor:
         attended = _dense(self._attend(_dense(x, *self.query_key_value), lengths), *self.merge)
         x = self._normalised(x + self._dropped(attended, training), *self.first_norm)
-        fed = _dense(tf.nn.gelu(_dense(x, *self.widen)), *self.narrow)
+        fed = _dense(_gelu(_dense(x, *self.widen)), *self.narrow)
         return self._normalised(x + self._dropped(fed, training), *self.second_norm)
 
     def _attend(self, projected: Tensor, lengths: Tensor) -> Tensor:
@@ -97,6 +101,11 @@ def cells_of(lengths: Tensor) -> Tensor:
     """`(sum(lengths), 2)`: each item's owner, and its place there."""
     real = tf.range(tf.maximum(tf.reduce_max(lengths), 0)) < tf.expand_dims(lengths, 1)
     return tf.cast(tf.where(real), tf.int32)
+
+
+def _gelu(x: Tensor) -> Tensor:
+    """Spelt so that TFLite's converter knows it, which it does not know TensorFlow's own."""
+    return x * 0.5 * (1 + tf.math.erf(x * 0.5**0.5))
 
 
 def _dense(x: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
