@@ -1,11 +1,13 @@
 """Comparing a reloaded artifact with its model, and saying what was found."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from keras_sam.cells import text_of
 from keras_sam.errors import KerasSamError
 from keras_sam.runtime.predictor import Predictor
 
@@ -22,7 +24,7 @@ class Report:
     def __str__(self) -> str:
         summary = (
             f"Wrote {self.path} ({folder_size(self.path) / 1e6:,.2f} MB). Reloaded and checked on "
-            f"{self.rows} generated rows: the largest difference in a probability is "
+            f"{self.rows} generated rows: the largest difference in an output is "
             f"{self.difference:.1e}."
         )
         return "\n".join([summary, *self.remarks])
@@ -50,7 +52,18 @@ def check_close(what: str, found: np.ndarray, expected: np.ndarray) -> float:
     return difference
 
 
-def check_labels(predictor: Predictor, labels: Sequence[str], probabilities: np.ndarray) -> None:
+def main_outputs(predictor: Predictor, named: Mapping[str, Any]) -> np.ndarray:
+    """The probabilities, or a regression's value and interval in units of the target's spread."""
+    if "probabilities" in named:
+        return named["probabilities"]
+    values = [named[name] for name in ("value", "lower", "upper") if name in named]
+    return np.stack(values, axis=1).astype(np.float64) / predictor.task.spread
+
+
+def check_labels(predictor: Predictor, named: Mapping[str, Any]) -> None:
     """Labels must follow from the artifact's own probabilities: rounding may settle a tie."""
-    if list(labels) != predictor.task.texts(predictor.predictions(probabilities).decisions):
+    if "label" not in named:
+        return
+    decisions = predictor.predictions(named["probabilities"]).decisions
+    if list(map(text_of, named["label"])) != predictor.task.texts(decisions):
         raise failure("its labels do not follow from its probabilities.")

@@ -1,6 +1,7 @@
 """The notes that go into a SavedModel: its inputs, its signatures and a request to try."""
 
 import json
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -8,24 +9,29 @@ from keras_sam import __version__
 from keras_sam.export.names import input_names
 from keras_sam.export.probes import usual_numbers
 from keras_sam.runtime.predictor import Predictor
+from keras_sam.tasks import Regression
 
-_TEXT, _NUMBER, _CATEGORY = (
+_KINDS = (
     "string: raw text",
     "float32: NaN is missing",
     "string: an empty or unseen category is missing",
+    'string: ISO 8601, such as "2024-03-31" or "2024-03-31T09:30:00Z"; anything else is missing',
 )
 
 
 def write_description(predictor: Predictor, signatures: dict[str, Any], folder: Path) -> None:
     schema = predictor.schema
     names = input_names(schema.columns)
-    roles = ((schema.text, _TEXT), (schema.numeric, _NUMBER), (schema.categorical, _CATEGORY))
+    roles = zip(astuple(schema), _KINDS, strict=True)
+    kind, answers = "classifier", f"The classes, in order: {_json(predictor.task.names)}"
+    if isinstance(predictor.task, Regression):
+        kind, answers = "regressor", "`value` is the prediction; `lower` and `upper` hold 90%."
     lines = [
-        f"# A document classifier, exported by keras-sam {__version__}",
+        f"# A document {kind}, exported by keras-sam {__version__}",
         "",
         "Every signature takes all of these inputs, each of shape `[batch]`:",
         "",
-        *(f"- `{names[c]}`, the column {_json(c)}; {kind}" for role, kind in roles for c in role),
+        *(f"- `{names[c]}`, the column {_json(c)}; {how}" for role, how in roles for c in role),
         "",
         'In `from_strings` numbers are strings too, and `""` is missing. The outputs are:',
         "",
@@ -34,7 +40,7 @@ def write_description(predictor: Predictor, signatures: dict[str, Any], folder: 
             for name, f in signatures.items()
         ),
         "",
-        f"The classes, in order: {_json(predictor.task.names)}",
+        answers,
         "",
         "To try it on a server, with the model's name in place of NAME:",
         "",
@@ -59,7 +65,7 @@ def _sample_row(predictor: Predictor) -> dict[str, Any]:
             row[name] = float(f"{usual[len(usual) // 2]:.4g}")
     for name, known in zip(schema.categorical, learnt.categories, strict=True):
         row[name] = known[0] if known else ""
-    return row
+    return row | dict.fromkeys(schema.dates, "2024-03-31")
 
 
 def _json(value: Any) -> str:

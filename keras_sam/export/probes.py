@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from keras_sam.features.dates import DAY, PARTS
 from keras_sam.features.numeric_scaler import NumericScaler
 from keras_sam.layers import Preprocessor
 from keras_sam.tables import Columns, read_features
@@ -19,6 +20,7 @@ AWKWARD_TEXTS = (
     "x" * 300,
 )
 _AWKWARD_NUMBERS = (np.nan, 0.0, -1.0, 1e18, -3e38, 1e-30)
+_AWKWARD_DATES = ("", "2024-02-29T23:59:59", "1969-12-31", "1700-01-01", "2250-06-01T12:00:00")
 _COMMON_WORDS = 5_000
 
 
@@ -37,6 +39,11 @@ def probe_rows(preprocessor: Preprocessor) -> Columns:
     for name, known in zip(schema.categorical, preprocessor.learnt.categories, strict=True):
         choices = ["", "never seen", *known[:ORDINARY_ROWS]]
         table[name] = [choices[(row + 2) % len(choices)] for row in range(rows)]
+    for index, name in enumerate(schema.dates):
+        trend = usual_numbers(preprocessor.learnt.scaler, len(schema.numeric) + index * len(PARTS))
+        moments = (random.choice(trend, ORDINARY_ROWS) * DAY).astype(np.int64).astype("M8[s]")
+        awkward = np.resize(np.roll(_AWKWARD_DATES, index), rows - ORDINARY_ROWS)
+        table[name] = [*moments.astype(str), *awkward]
     return read_features(table, schema)
 
 

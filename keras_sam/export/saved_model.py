@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_sam.export import warmup
-from keras_sam.export.checks import Report, check_close, check_labels, failure
+from keras_sam.export.checks import Report, check_close, check_labels, failure, main_outputs
 from keras_sam.export.description import renamings, write_description
 from keras_sam.export.names import DEFAULT, EMBED, EXPLAIN, FROM_STRINGS, input_names
 from keras_sam.export.probes import ORDINARY_ROWS, probe_rows
@@ -74,11 +74,11 @@ def _check(predictor: Predictor, draft: Path, rows: Columns, requests: dict[str,
         )
     with served(draft) as serve:
         answers = {name: serve(name, inputs) for name, inputs in requests.items()}
-    expected, differences = predictor.predict([rows]).probabilities, []
+    expected, differences = main_outputs(predictor, *predictor.output_chunks([rows])), []
     for name in (DEFAULT, FROM_STRINGS):
-        probabilities = answers[name]["probabilities"]
-        differences.append(check_close(f"the probabilities of {name}", probabilities, expected))
-        check_labels(predictor, [label.decode() for label in answers[name]["label"]], probabilities)
+        found = main_outputs(predictor, answers[name])
+        differences.append(check_close(f"the answers of {name}", found, expected))
+        check_labels(predictor, answers[name])
     if EMBED in answers:
         check_close("the embeddings", answers[EMBED]["embedding"], *predictor.embed_chunks([rows]))
     if EXPLAIN in answers:

@@ -19,6 +19,7 @@ from keras_sam.export.names import (
 )
 from keras_sam.export.predict import NUMBER
 from keras_sam.export.tracing import GRAPH_OPS, bounded
+from keras_sam.layers.graph.dates import seconds_of
 from keras_sam.runtime.keras_network import graph
 from keras_sam.runtime.names import EMBEDDING, PROBABILITIES
 from keras_sam.runtime.outputs import named_outputs
@@ -50,7 +51,13 @@ def trace_signatures(predictor: Predictor) -> dict[str, Any]:
 
     def answer_strings(columns: Tensors) -> Tensors:
         numbers, unreadable = _read_numbers(columns, numeric)
-        return answer(columns | numbers) | unreadable
+        for name in predictor.schema.dates:
+            unreadable[name] = tf.math.is_nan(seconds_of(columns[name])) & (columns[name] != "")
+        answers = answer(columns | numbers)
+        if unreadable:
+            flags = tf.stack(list(unreadable.values()), axis=1)
+            answers["unreadable"] = _joined(tf.constant(list(unreadable)), flags, ";")
+        return answers
 
     signatures = {
         DEFAULT: _traced(answer, input_specs(predictor)),
@@ -141,5 +148,5 @@ def _read_numbers(columns: Tensors, names: tuple[str, ...]) -> tuple[Tensors, Te
     meanings = tf.reduce_sum(tf.where(words, list(NUMBER_WORDS.values()), 0.0), axis=2)
     is_word = tf.reduce_any(words, axis=2)
     values = tf.where(plain, values, tf.where(is_word, meanings, np.nan))
-    unreadable = _joined(tf.constant(names), ~(plain | is_word), ";")
-    return dict(zip(names, tf.unstack(values, axis=1), strict=True)), {"unreadable": unreadable}
+    numbers, unreadable = (tf.unstack(each, axis=1) for each in (values, ~(plain | is_word)))
+    return dict(zip(names, numbers, strict=True)), dict(zip(names, unreadable, strict=True))

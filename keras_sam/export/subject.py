@@ -12,25 +12,59 @@ from keras_sam.export.probes import probe_rows
 from keras_sam.export.tracing import without_notices
 from keras_sam.layers import Preprocessor
 from keras_sam.runtime.predictor import Predictor
-from keras_sam.tasks import MultiLabel, SingleLabel, Task
+from keras_sam.tasks import MultiLabel, Regression, SingleLabel, Task, is_regression
+from keras_sam.tasks.target_scale import TargetScale
 
 _ROUNDING = 1e-3
 
 
-def predictor_of(model: Any, preprocessor: Any, classes: Any, thresholds: Any) -> Predictor:
+def predictor_of(
+    model: Any, preprocessor: Any, classes: Any, thresholds: Any, task: str | None = None
+) -> Predictor:
+    if is_regression(task) and isinstance(model, keras.Model):
+        if classes is not None or thresholds is not None:
+            raise KerasSamError("A regression has no classes or thresholds. Leave those out.")
+        return _around_regression(model, preprocessor)
     if isinstance(model, keras.Model):
         return _around(model, preprocessor, classes, thresholds)
     if not hasattr(type(model), "_predictor"):
         raise KerasSamError(
-            f"Export a DocumentClassifier or a keras.Model, not a {type(model).__name__}. "
+            f"Export a fitted estimator or a keras.Model, not a {type(model).__name__}. "
             "keras_sam.load(folder) opens a model folder."
         )
     if any(each is not None for each in (preprocessor, classes, thresholds)):
         raise KerasSamError(
-            "A DocumentClassifier has its own preprocessor, classes and thresholds. Leave those "
-            "out, or export its model_."
+            f"A {type(model).__name__} has its own preprocessor, classes and thresholds. Leave "
+            "those out, or export its model_."
         )
+    if task and is_regression(task) != isinstance(model._predictor.task, Regression):
+        raise KerasSamError(f'A {type(model).__name__} does not do {task}. Leave out task=.')
     return model._predictor
+
+
+@without_notices()
+def _around_regression(model: keras.Model, preprocessor: Any) -> Predictor:
+    """It has no intervals, since we never saw its errors."""
+    if not isinstance(preprocessor, Preprocessor):
+        raise KerasSamError(
+            "To export a keras.Model, pass preprocessor= (the adapted Preprocessor that feeds it)."
+        )
+    preprocessor.check_adapted()
+    if (shape := _output_shape(model, preprocessor)) is None or tuple(shape[1:]) != (1,):
+        raise KerasSamError(
+            "A regression must return values of shape (batch, 1), but this model returns "
+            f"{shape or 'several outputs'}."
+        )
+    predictor = Predictor(preprocessor, model, Regression())
+    values = predictor.predict([probe_rows(preprocessor)]).decisions
+    if not np.isfinite(values).all():
+        raise KerasSamError(
+            "The model answers NaN or infinity on sample rows that include an empty text and "
+            "extreme numbers. Make it accept those."
+        )
+    # The export's check judges differences by the spread of the values.
+    predictor.task = Regression(TargetScale(unit=float(values.std()) or 1.0))
+    return predictor
 
 
 @without_notices()
@@ -38,7 +72,7 @@ def _around(model: keras.Model, preprocessor: Any, classes: Any, thresholds: Any
     if not isinstance(preprocessor, Preprocessor) or classes is None or isinstance(classes, str):
         raise KerasSamError(
             "To export a keras.Model, pass preprocessor= (the adapted Preprocessor that feeds it) "
-            "and classes= (a list with the name of each output)."
+            "and classes= (a list with the name of each output), or task='regression'."
         )
     preprocessor.check_adapted()
     names = tuple(map(text_of, classes))
@@ -56,14 +90,18 @@ def _around(model: keras.Model, preprocessor: Any, classes: Any, thresholds: Any
     return predictor
 
 
-def _check_shapes(model: keras.Model, preprocessor: Preprocessor, classes: int) -> None:
+def _output_shape(model: keras.Model, preprocessor: Preprocessor) -> Any:
     try:
-        shape = getattr(model(preprocessor.make_inputs()), "shape", None)
+        return getattr(model(preprocessor.make_inputs()), "shape", None)
     except (ValueError, TypeError, KeyError) as error:
         raise KerasSamError(
             "The model does not accept this preprocessor's outputs, which are "
             f"{list(preprocessor.output_specs())}. Build it on preprocessor.make_inputs()."
         ) from error
+
+
+def _check_shapes(model: keras.Model, preprocessor: Preprocessor, classes: int) -> None:
+    shape = _output_shape(model, preprocessor)
     if shape is None or tuple(shape[1:]) != (classes,):
         raise KerasSamError(
             f"classes= has {classes} names, so the model must return probabilities of shape "

@@ -22,6 +22,7 @@ _PLAIN_OPS = {
     "min": tf.reduce_min,
     "where": tf.where,
     "sum": tf.reduce_sum,
+    "stack": tf.stack,
     "take": tf.gather,
     "expand_dims": tf.expand_dims,
     "matmul": tf.matmul,

@@ -21,6 +21,7 @@ from keras_sam.export.names import (
     input_names,
 )
 from keras_sam.export.predict import NUMBER
+from keras_sam.features.dates import seconds_of
 from keras_sam.runtime.names import EMBEDDING
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import Columns, limits
@@ -93,20 +94,17 @@ def _answer(predictor: Predictor, columns: Columns) -> Tensors:
 
 
 def _answer_strings(predictor: Predictor, columns: Columns) -> Tensors:
-    """A cell that is no plain number counts as missing, and its row says so in `unreadable`."""
-    if not (names := predictor.schema.numeric):
-        return _answer(predictor, columns)
-    read = np.array([list(map(_number, columns[name])) for name in names], object)
-    numbers = dict(zip(names, _bounded(read), strict=True))
-    failed = [";".join(np.array(names)[row]) for row in np.equal(read, np.array(None)).T]
-    return _answer(predictor, columns | numbers) | {"unreadable": np.array(failed, object)}
-
-
-def columns_of_strings(predictor: Predictor, tensors: Tensors) -> Columns:
-    """The columns that `from_strings` gives the model."""
-    columns = _columns(predictor, tensors, "string")
-    numbers = {name: list(map(_number, columns[name])) for name in predictor.schema.numeric}
-    return columns | {name: _bounded(np.array(read, object)) for name, read in numbers.items()}
+    """A cell that is no plain number or date counts as missing, and its row says so in `unreadable`."""
+    schema = predictor.schema
+    read = {name: np.array(list(map(_number, columns[name])), object) for name in schema.numeric}
+    unreadable = {name: [each is None for each in numbers] for name, numbers in read.items()}
+    for name in schema.dates:
+        unreadable[name] = [bool(cell) and np.isnan(seconds_of(cell)) for cell in columns[name]]
+    answers = _answer(predictor, columns | {name: _bounded(each) for name, each in read.items()})
+    if unreadable:
+        names, flags = np.array(list(unreadable)), np.array(list(unreadable.values()), bool).T
+        answers["unreadable"] = np.array([";".join(names[row]) for row in flags], object)
+    return answers
 
 
 def _embed(predictor: Predictor, columns: Columns) -> Tensors:

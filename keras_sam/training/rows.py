@@ -10,6 +10,8 @@ from keras_sam.tables import TRAIN, VALID, Examples, describe, fold_ids, hold_ou
 from keras_sam.training.weights import row_weights
 
 _FEW_ROWS = 5_000
+# The member for other columns builds on what the text says of each row, out of fold.
+_MOST_ROWS_TO_STACK = 30_000
 _FOLDS = 5
 _MOST_VALIDATION_ROWS = 20_000  # more would cost time and memory, and change no choice
 
@@ -46,7 +48,9 @@ def choose_rows(examples: Examples, settings: Settings, cross_validate: bool) ->
         valid = np.sort(shuffled[:_MOST_VALIDATION_ROWS])
 
     learnable, folds = train, None
-    if cross_validate and len(train) < _FEW_ROWS and examples.times is None:
+    has_others = examples.schema.columns != examples.schema.text
+    most = _MOST_ROWS_TO_STACK if has_others else _FEW_ROWS
+    if cross_validate and len(train) < most and examples.times is None:
         learnable = train if given_validation else np.arange(len(used))
         folds = np.full(len(used), -1)
         folds[learnable] = fold_ids(examples, used[learnable], _FOLDS, settings.seed)

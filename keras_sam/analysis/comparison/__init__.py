@@ -20,6 +20,8 @@ def compare(
     text: str | Sequence[str] | None = None,
     numeric: str | Sequence[str] = (),
     categorical: str | Sequence[str] = (),
+    dates: str | Sequence[str] = (),
+    task: str = "classification",
     vectors: Any = None,
     encoder: str | Path | None = None,
     teacher: str | Path | None = None,
@@ -40,6 +42,7 @@ def compare(
     Args:
         models: Zoo names and functions `(preprocessor, num_classes, multi_label)`, in a list, or
             in a dict under the names to show.
+        task: `"regression"` to predict a number, and rank the models by R².
         folds: Test on each of this many folds. By default the rows are split 8/1/1.
         split: `"train"`, `"valid"` or `"test"` for each row, to use instead.
         groups: A group for each row. Groups stay whole in the splits and in the bootstrap.
@@ -59,9 +62,8 @@ def compare(
         from keras_sam.tables import examples_from
         from keras_sam.training.options import TrainingOptions
 
-        examples = examples_from(
-            X, y, text=text, numeric=numeric, categorical=categorical, groups=groups
-        )
+        roles = {"text": text, "numeric": numeric, "categorical": categorical, "dates": dates}
+        examples = examples_from(X, y, **roles, task=task, groups=groups)
         splits = make_splits(with_keys(examples, split, times), folds, plan.seed, split is not None)
         shared = TrainingOptions(vectors=vectors, encoder=encoder, teacher=teacher)
         return run_comparison(splits, plan, shared, out, overwrite)

@@ -44,7 +44,10 @@ def _numeric_projection(layer: SavedLayer) -> Forward:
 
 @form("keras_sam>PiecewiseLinear")
 def _piecewise_linear(layer: SavedLayer) -> Forward:
-    edges = np.array(layer.config["edges"], np.float32)
+    return piecewise_linear(np.array(layer.config["edges"], np.float32))
+
+
+def piecewise_linear(edges: np.ndarray) -> Forward:
     widths = np.diff(edges)
     slopes = np.divide(1, widths, out=np.zeros_like(widths), where=widths > 1e-4)
     middles = edges[:, :-1] + widths / 2
