@@ -32,6 +32,7 @@ WITH_ENCODER = {
     "average_weights": False,
 }
 _TAKE_AN_ENCODER = ("auto", "text_han", "text_sam_ave", "text_sam_max", "text_sam_att")
+_TAKE_WORD_VECTORS = (*_TAKE_AN_ENCODER, "text_rnn", "numeric_embedding")
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,10 @@ class Entry:
 
 ZOO = {
     "auto": Entry(
-        "TextSAM, n-grams and a numeric network, weighed on held-out rows",
+        "An encoder or TextSAM, n-grams and the other columns, weighed on held-out rows",
         lambda members: [
             members.ngrams.WeighedNgrams(),
+            members.encoder.Encoder(),
             members.text_sam.TextSam("max"),
             members.columns.OtherColumns(),
         ],
@@ -105,7 +107,12 @@ def entry_for(model: Any) -> Entry:
 def settings_for(model: Any, chosen: Mapping[str, Any], encoder: Any = None) -> Settings:
     """The defaults, then the model's, then its paper's if asked for, then what the user chose."""
     entry, chosen = entry_for(model), checked(chosen)
-    if encoder is not None:
+    if encoder == "auto" and model not in _TAKE_WORD_VECTORS:
+        raise KerasSamError(
+            f"{name_of(model)} has no use for an encoder. Drop --encoder, or choose one of "
+            f"{', '.join(_TAKE_WORD_VECTORS)}."
+        )
+    if preset_of(encoder) is not None:
         return _checked_for_encoder(model, Settings(**{**entry.defaults, **WITH_ENCODER, **chosen}))
     if not chosen.get("paper"):
         return Settings(**{**entry.defaults, **chosen})
@@ -115,6 +122,11 @@ def settings_for(model: Any, chosen: Mapping[str, Any], encoder: Any = None) -> 
             f"{name_of(model)} comes from no paper. Drop --paper, or choose one of {published}."
         )
     return Settings(**{**entry.defaults, **entry.paper, **chosen})
+
+
+def preset_of(encoder: Any) -> Any:
+    """The `encoder` option, if it names a KerasHub preset to take the word LSTM's place."""
+    return None if encoder in ("auto", "none") else encoder
 
 
 def _checked_for_encoder(model: Any, settings: Settings) -> Settings:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 from keras_sam.errors import KerasSamError, suggestion
@@ -24,6 +25,13 @@ class Settings:
     """A default of `None` means that the value follows from the data."""
 
     paper: bool = _setting(False, bool, "Use the paper's own settings and formulas")
+    effort: str = _setting("normal", str, "What auto spends", choices=("quick", "normal", "best"))
+    class_descriptions: Mapping[str, str] | None = _setting(
+        None, dict, "Words for each class; a class that has some needs no example"
+    )
+    sentence_encoder: str | None = _setting(
+        None, str, "A BERT on Hugging Face or in a folder, in place of the one that auto picks"
+    )
 
     tokenizer: str = _setting(
         "words", str, "Whole words or learnt subwords", choices=("words", "wordpiece")
@@ -47,9 +55,9 @@ class Settings:
         0.1, float, "Share of words left out in training", least=0, below=1
     )
 
-    freeze_encoder: bool = _setting(False, bool, "Keep --encoder as it is, and cache its outputs")
+    freeze_encoder: bool = _setting(False, bool, "Keep the encoder's weights as they are")
     encoder_learning_rate: float | None = _setting(
-        None, float, "Peak rate in --encoder's own layers", above=0
+        None, float, "Peak rate in the encoder's own layers", above=0
     )
     chunk_tokens: int = _setting(256, int, "Most tokens that --encoder reads at once", least=3)
     teacher_weight: float = _setting(
@@ -135,6 +143,10 @@ def _checked(name: str, value: Any) -> Any:
         value = value.item()
     if isinstance(value, str) and value in choices:
         return value
+    if kind is str and not choices:
+        if not isinstance(value, str | Path) or not str(value):
+            raise KerasSamError(f"{name} must be a name or a path, but is {value!r}.")
+        return str(value)
     if kind is str or not _is_a(kind, value):
         allowed = [f'"{choice}"' for choice in choices] + (
             [] if kind is str else [_KIND_NAMES[kind]]

@@ -73,7 +73,20 @@ modelling = _together(
         help='A word vector file, a gensim download name, "corpus" or "none".',
     ),
     click.option(
-        "--encoder", metavar="PRESET", help="A pretrained encoder: preset, hf:// name or folder."
+        "--effort",
+        type=click.Choice(settings.FIELDS["effort"].metadata["choices"]),
+        help="What auto spends: seconds, minutes (the default), or as long as it takes.",
+    ),
+    click.option(
+        "--encoder",
+        metavar="auto|none|NAME",
+        help="By default auto uses a sentence encoder if it can be downloaded: auto insists, and "
+        "none never touches the network. A KerasHub preset, hf:// name or folder replaces the LSTM.",
+    ),
+    click.option(
+        "--class-descriptions",
+        metavar="FILE",
+        help="A table of two columns: a class, and words for it. Such a class needs no example.",
     ),
     click.option("--teacher", type=PATH, metavar="DIR", help="Also learn this model's answers."),
     click.option("--unlabeled", metavar="DATA", multiple=True, help="More text to learn from."),
@@ -92,8 +105,12 @@ modelling = _together(
 
 
 def chosen_settings(flags: Flags) -> dict[str, Any]:
-    named = {name: flags[name] for name in ("epochs", "batch_size", "seed")}
+    named = {name: flags[name] for name in ("epochs", "batch_size", "seed", "effort")}
     named["paper"] = flags["paper"] or None
+    if flags["class_descriptions"]:
+        from keras_sam.tables.labels.descriptions import read_descriptions
+
+        named["class_descriptions"] = read_descriptions(flags["class_descriptions"])
     return dict(map(settings.parse, flags["assignments"])) | settings.checked(named)
 
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from keras_sam.catalog import preset_of
 from keras_sam.memory import reuse_freed_memory
 from keras_sam.progress import without_native_output
 
@@ -39,7 +40,8 @@ def _cores() -> int | None:
 
 def gains_from_onednn(flags: Mapping[str, Any], chosen: Mapping[str, Any]) -> bool:
     """Transformers do, and bfloat16 is slow without it."""
-    return bool(flags["encoder"] or flags["teacher"]) or chosen.get("precision") == "mixed_bfloat16"
+    preset = preset_of(flags["encoder"])
+    return bool(preset or flags["teacher"]) or chosen.get("precision") == "mixed_bfloat16"
 
 
 def open_model(folder: "Path", mapped: bool = False) -> "Predictor":
@@ -50,7 +52,9 @@ def open_model(folder: "Path", mapped: bool = False) -> "Predictor":
 
     def start() -> None:
         if "tensorflow" not in sys.modules:
-            start_tensorflow(onednn=bool(manifest.read(folder)["training"].get("encoder")))
+            start_tensorflow(
+                onednn=bool(preset_of(manifest.read(folder)["training"].get("encoder")))
+            )
 
     KerasProcess.start = start
     reuse_freed_memory()

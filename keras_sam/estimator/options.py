@@ -45,6 +45,9 @@ class Options(BaseEstimator):
         verbose: bool = True,
         # The fields of `Settings`.
         paper: bool | None = None,
+        effort: Literal["quick", "normal", "best"] | None = None,
+        class_descriptions: Mapping[Any, str] | None = None,
+        sentence_encoder: str | Path | None = None,
         tokenizer: Literal["words", "wordpiece"] | None = None,
         max_tokens: int | None = None,
         min_count: int | None = None,
@@ -93,8 +96,9 @@ class Options(BaseEstimator):
             dates: The columns of dates or times.
             vectors: A word vector file, a gensim download name, `KeyedVectors`, `"corpus"` or
                 `"none"`.
-            encoder: A KerasHub preset, `hf://` name or folder, to read the words in place of the
-                LSTM.
+            encoder: By default `auto` uses a sentence encoder that fits the language, if it can
+                be downloaded. `"auto"` insists on that, and `"none"` never touches the network. A
+                KerasHub preset, `hf://` name or folder reads the words in place of the LSTM.
             teacher: The folder of a model whose probabilities are learnt as well as the labels.
             verbose: Print the data summary and progress on standard error.
         """

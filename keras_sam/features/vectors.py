@@ -138,7 +138,7 @@ def subject_vectors(
     directions = np.zeros(subjects.shape)
     seeded = []
     for index, name in enumerate(names):
-        words = _name_words((descriptions or {}).get(name, name))
+        words = name_words((descriptions or {}).get(name, name))
         known = [vector for word in words if (vector := _vector(word, vectors, rows)) is not None]
         mean = sum(known, np.zeros(dim)) / max(len(known), 1)
         if mean.any() and (directions @ _unit(mean)).max() < _SAME_DIRECTION:
@@ -190,7 +190,7 @@ def _vector(word: str, vectors: "KeyedVectors", rows: Mapping[str, int]) -> np.n
     return None
 
 
-def _name_words(name: str) -> list[str]:
+def name_words(name: str) -> list[str]:
     spaced = _spelling().normalise(_CAMEL_HUMP.sub(" ", str(name)))
     return [word for word in re.split(r"[\s!-&(-/:-@\[-`{-~]+", spaced) if word]
 

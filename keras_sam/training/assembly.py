@@ -22,6 +22,7 @@ from keras_sam.training.keras_hub.frozen import with_cached_states
 from keras_sam.training.keras_hub.preset import load_pretrained
 from keras_sam.training.member import Member
 from keras_sam.training.options import TrainingOptions
+from keras_sam.training.plan.choice import make_plan
 from keras_sam.training.rows import choose_rows
 from keras_sam.training.run import TrainingRun
 from keras_sam.training.spec import ModelSpec
@@ -36,7 +37,7 @@ def prepare(
     if settings.class_weight is not None and not isinstance(examples.task, Classification):
         raise KerasSamError("A regression has no classes to weigh. Drop class_weight.")
     teacher = None if options.teacher is None else Teacher.open(options.teacher, examples)
-    encoder = None if options.encoder is None else load_pretrained(options.encoder)
+    encoder = None if options.preset is None else load_pretrained(options.preset)
     vectors = None if options.vector_source in ("none", "corpus") else load_vectors(options.vectors)
     # A teacher may have learnt from any training row, which would spoil cross-validation.
     cross_validate = any(member.cross_validates for member in members) and not teacher
@@ -66,17 +67,32 @@ def prepare(
     preparation.adapt(preprocessor, with_unlabeled(rows.learnable), vectors, encoder)
     documents = preparation.tokenise(preprocessor, with_unlabeled(slice(None)), digest, cache)
     preparation.describe_text(documents, rows.train, preprocessor.vectorizer.vocabulary_size())
+
+    def count_pieces(name: str) -> np.ndarray:
+        nonlocal documents
+        preprocessor.set_encoder(name)
+        documents = preparation.tokenise(preprocessor, with_unlabeled(slice(None)), digest, cache)
+        return documents.piece_counts
+
+    words_only, readable = documents, rows.used[rows.learnable]
+    plan = make_plan(options, settings, examples, readable, documents, rows.train, count_pieces)
+    if not plan.budget:
+        documents = words_only
+        preprocessor.set_encoder(None)
     text_rows = np.concatenate([rows.learnable, np.arange(len(rows.used), len(documents))])
     if any(member.reads_ngrams for member in members) or callable(options.model):
         counted = text_rows if teacher else rows.learnable
         by_length = counted[np.argsort(documents.sentence_counts[counted], kind="stable")]
         preprocessor.adapt_ngrams(documents.in_order(by_length))
-    if options.vector_source == "corpus":
+    as_released = options.unlabeled is not None and options.encoder != "auto"
+    if plan.encoder and not (plan.budget or as_released) and options.vectors is None:
+        vectors = preparation.encoder_vectors(plan.encoder, preprocessor, settings)
+    elif options.vector_source == "corpus":
         vectors = preparation.corpus_vectors(preprocessor, documents, text_rows, settings)
     if not (options.settings.get("batch_size") or settings.paper):
         settings = preparation.sized_for(documents.token_counts[rows.train].mean(), settings)
 
-    spec = ModelSpec(preprocessor, task, settings, vectors, encoder=encoder)
+    spec = ModelSpec(preprocessor, task, settings, vectors, encoder=encoder, plan=plan)
     if vectors is not None and (counts := preprocessor.vectorizer.token_counts) is not None:
         preparation.describe_coverage(spec.word_vectors[1], counts)
     run = TrainingRun(
@@ -106,7 +122,7 @@ def _settings(options: TrainingOptions, schema: Schema) -> Settings:
                 f'descriptions names "{name}", which is not one of the numeric columns.'
                 + suggestion(name, schema.numeric)
             )
-    if options.encoder and not options.settings.get("precision"):
+    if options.preset and not options.settings.get("precision"):
         return in_quickest_precision(settings)
     return settings
 

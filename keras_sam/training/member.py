@@ -15,6 +15,8 @@ from keras_sam.training.descent import descend
 from keras_sam.training.run import History, TrainingRun
 from keras_sam.training.spec import Inputs, ModelSpec, seeded
 
+ENOUGH_TO_WEIGH = 200  # held-out rows
+
 
 class Branch(NamedTuple):
     logits: Tensor  # (batch, task.width)
@@ -43,6 +45,14 @@ class FittedMember:
     baseline: Scores | None = None  # the `ngram` model's calibrated logits, for the summary
     # The branch's embedding for any of the run's rows, where that saves reading them again.
     embeddings: Callable[[np.ndarray], np.ndarray] | None = None
+    # Rows whose scores come from a cheaper model than the branch, such as an encoder before tuning.
+    stand_in: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    account: str = ""  # how it was fitted, in words for the user
+
+    def own_scores(self) -> Scores:
+        """Without the stand-in's, unless those are all there is."""
+        own = np.setdiff1d(self.scores.rows, self.stand_in)
+        return Scores(own, self.scores.at(own)) if len(own) else self.scores
 
 
 class Member(ABC):
@@ -52,6 +62,7 @@ class Member(ABC):
     # Its weight among other members until held-out rows say otherwise.
     starting_weight: ClassVar[float] = 0.0
     reads_ngrams: ClassVar[bool] = False  # whether the preprocessor must count them
+    reads_pieces: ClassVar[bool] = False  # whether it needs `encoder_ids`
     cross_validates: ClassVar[bool] = False  # whether it uses the run's folds
 
     def applies(self, spec: ModelSpec) -> bool:
@@ -60,7 +71,11 @@ class Member(ABC):
 
     def reason_to_skip(self, run: TrainingRun, earlier: Sequence[FittedMember]) -> str | None:
         """Why it is not worth fitting beside the other members, in words for the user."""
-        return None
+        return run.spec.plan.skipped.get(self.name)
+
+    def first_weight(self, spec: ModelSpec) -> float:
+        """`starting_weight`, given the other members that are planned."""
+        return self.starting_weight
 
     def embedding_width(self, spec: ModelSpec) -> int:
         """That of its branch's embedding. The widest among a model's members is the model's."""

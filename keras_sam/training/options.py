@@ -23,16 +23,20 @@ class TrainingOptions:
     checkpoints: Checkpoints | None = None
     resume: bool = False
     strategy: Any = None
-    encoder: str | Path | None = None  # a KerasHub preset
+    encoder: str | Path | None = None  # "auto", "none" or a KerasHub preset
     teacher: str | Path | None = None  # a model folder
     out_of_scope: Table | None = None  # rows of no class, for novelty
+
+    @property
+    def preset(self) -> str | Path | None:
+        return catalog.preset_of(self.encoder)
 
     @property
     def vector_source(self) -> str | None:
         """The name of the user's vectors, or else "corpus" or "none"."""
         if self.vectors is not None:
             return source_name(self.vectors)
-        if self.unlabeled is not None and not self.encoder:
+        if self.unlabeled is not None and not self.preset:
             return "corpus"
         return catalog.entry_for(self.model).vectors
 

@@ -12,13 +12,14 @@ import numpy as np
 
 from keras_sam.errors import warn
 from keras_sam.features.documents import Documents
-from keras_sam.features.vectors import known_words, train_vectors
+from keras_sam.features.vectors import known_words, name_words, train_vectors
 from keras_sam.files import cached
 from keras_sam.layers import DocumentVectorizer, Preprocessor
 from keras_sam.progress import note, with_progress
 from keras_sam.settings import Settings
 from keras_sam.tables import Columns, Examples, Schema, text_fingerprints
 from keras_sam.training.keras_hub.preset import Pretrained
+from keras_sam.training.plan.word_table import encoder_word_vectors
 
 _WORD2VEC_TOKENS = 15_000_000
 _BATCH_TOKENS, _LEAST_BATCH = 20_000, 4
@@ -99,6 +100,17 @@ def corpus_vectors(
     return train_vectors(
         _Sentences(documents, shuffled, words), settings.embedding_dim, settings.seed, passes
     )
+
+
+def encoder_vectors(name: str, preprocessor: Preprocessor, settings: Settings) -> Any:
+    """The sentence encoder's vectors for the vocabulary, and for the numeric columns' names."""
+    note(f"Taking word vectors from {name}.")
+    subjects = ((settings.descriptions or {}).get(n, n) for n in preprocessor.schema.numeric)
+    words = [
+        *itertools.chain(*map(name_words, subjects)),
+        *preprocessor.vectorizer.get_vocabulary(),
+    ]
+    return encoder_word_vectors(name, words, settings.embedding_dim)
 
 
 def sized_for(mean_tokens: float, settings: Settings) -> Settings:

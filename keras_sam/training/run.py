@@ -12,8 +12,8 @@ from scipy import sparse
 from keras_sam.features.documents import Documents
 from keras_sam.runtime.keras_network import Runner
 from keras_sam.settings import Settings
-from keras_sam.tasks import Task
-from keras_sam.tasks.calibration import HeldOut
+from keras_sam.tasks import Classification, Task
+from keras_sam.tasks.calibration import HeldOut, fit_blend
 from keras_sam.training.checkpoints import Checkpoints
 from keras_sam.training.options import TrainingOptions
 from keras_sam.training.spec import Inputs, ModelSpec
@@ -61,6 +61,27 @@ class TrainingRun:
     def learnable(self) -> np.ndarray:
         """`train`, and with folds also the rows that we held out ourselves."""
         return self.train if self.folds is None else np.flatnonzero(self.folds >= 0)
+
+    @property
+    def only_described(self) -> np.ndarray:
+        """For each output, whether it is a class with a description and no row to learn from."""
+        found = np.zeros(self.task.width, bool)
+        if isinstance(task := self.task, Classification) and self.settings.class_descriptions:
+            found[list(map(task.index, self.settings.class_descriptions))] = True
+            found &= task.counts(self.targets[self.learnable]) == 0
+        return found
+
+    def blend(
+        self, branches: Sequence[np.ndarray], rows: np.ndarray, *start_and_pull: Any
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        """`fit_blend` on held-out rows, which say nothing against a class that has no rows."""
+        judged = ~self.only_described
+        held_out = HeldOut(self.truth(rows)[:, judged], self.weights[rows], self.task)
+        own, own_bias, loss = fit_blend([b[:, judged] for b in branches], held_out, *start_and_pull)
+        scale = np.repeat(own.mean(axis=1, keepdims=True), len(judged), axis=1)
+        bias = np.full(len(judged), own_bias.mean())
+        scale[:, judged], bias[judged] = own, own_bias
+        return scale, bias, loss
 
     def splits(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each fold of the learnable rows, those to learn from and those to score."""

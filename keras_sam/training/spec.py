@@ -4,7 +4,7 @@ import copy
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -19,6 +19,7 @@ from keras_sam.layers.parts.word_embedding import WordEmbedding
 from keras_sam.settings import Settings
 from keras_sam.tasks import Task
 from keras_sam.training.keras_hub.preset import Pretrained
+from keras_sam.training.plan.choice import Plan
 
 Inputs = dict[str, Tensor]
 
@@ -31,6 +32,7 @@ class ModelSpec:
     vectors: Any = None  # gensim KeyedVectors
     selected_numeric: Sequence[int] | None = None  # None keeps every column
     encoder: Pretrained | None = None  # takes the place of the word LSTM
+    plan: Plan = field(default_factory=Plan)
 
     def but(self, **changes: Any) -> Self:
         """Unlike `replace`, this keeps the vectors that have already been looked up."""

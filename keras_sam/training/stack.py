@@ -1,5 +1,6 @@
 """Fitting a model's members, weighing them on held-out rows, and joining them into one model."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import reduce
@@ -12,8 +13,7 @@ from keras_sam.layers.parts.blend import Blend, Resize, TargetUnits
 from keras_sam.progress import note
 from keras_sam.runtime.names import EMBEDDING_LAYER, PROBABILITIES
 from keras_sam.settings import Settings
-from keras_sam.tasks import Regression, Task
-from keras_sam.tasks.calibration import fit_blend
+from keras_sam.tasks import Classification, Regression, Task
 from keras_sam.training.member import Branch, FittedMember, Member, Scores
 from keras_sam.training.run import History, TrainingRun
 from keras_sam.training.spec import Inputs, as_embedding
@@ -34,12 +34,13 @@ class TrainedModel:
     baseline: Scores | None = None
     embeddings: Callable[[np.ndarray], np.ndarray] | None = None  # as in `FittedMember`
     embeds_logits: bool = False  # for want of a branch with an embedding of its own
+    stand_in: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # as a member's
 
 
 def stack(run: TrainingRun, members: Sequence[Member], name: str) -> TrainedModel:
     """Fit the members in turn, and keep those that earn a weight."""
     fitted: list[FittedMember] = []
-    skipped = []
+    skipped, started = [], time.perf_counter()
     for member in members:
         if len(members) > 1 and (reason := member.reason_to_skip(run, fitted)):
             note(f"Skipping {member.name}: {reason}.")
@@ -54,10 +55,15 @@ def stack(run: TrainingRun, members: Sequence[Member], name: str) -> TrainedMode
         scale, bias, scores = weigh(run, kept)
 
     width = max(member.embedding_width(run.spec) for member in members)
-    model = join(run.task, run.inputs, [each.branch for each in kept], name, width, (scale, bias))
+    inputs = run.inputs
+    if run.spec.plan.budget and not any(each.member.reads_pieces for each in kept):
+        run.spec.preprocessor.set_encoder(None)
+        inputs = {name: tensor for name, tensor in inputs.items() if name != "encoder_ids"}
+    model = join(run.task, inputs, [each.branch for each in kept], name, width, (scale, bias))
     alone = len(members) == 1
     task = members[0].decision_rule(run, bias) if alone else run.task
-    task = task.settled(run.targets[scores.rows], task.outputs_of(scores.logits))
+    own = _own_rows(kept)
+    task = task.settled(run.targets[own], task.outputs_of(scores.at(own)))
     settings = fitted[0].settings if alone else run.settings
     trained = TrainedModel(in_target_units(model, task), task, scores, settings)
     embedders = [each for each in kept if each.branch.embedding is not None]
@@ -71,6 +77,9 @@ def stack(run: TrainingRun, members: Sequence[Member], name: str) -> TrainedMode
         trained.choices |= each.choices
         trained.members.append(_account(each, weight_of.get(id(each), 0.0), run.settings))
     trained.members += skipped
+    if not (trained.history or alone):
+        trained.history = _as_one_epoch(run, trained, time.perf_counter() - started)
+    trained.stand_in = reduce(np.union1d, (each.stand_in for each in kept))
     return trained
 
 
@@ -79,16 +88,22 @@ def weigh(
 ) -> tuple[np.ndarray, np.ndarray, Scores]:
     """A scale for each member and a bias, from the rows that all of them have held out."""
     rows = reduce(np.intersect1d, (each.scores.rows for each in fitted))
-    logits, held_out = [each.scores.at(rows) for each in fitted], run.held_out(rows)
+    own = _own_rows(fitted)
+    logits = [each.scores.at(own) for each in fitted]
     if len(fitted) == 1:
-        scale, bias, _ = fit_blend(logits, held_out)
+        scale, bias, _ = run.blend(logits, own)
     else:
-        start = [each.member.starting_weight for each in fitted]
-        scale, bias, _ = fit_blend(logits, held_out, start, _PULL_TO_START)
+        start = [each.member.first_weight(run.spec) for each in fitted]
+        scale, bias, _ = run.blend(logits, own, start, _PULL_TO_START)
     if not run.settings.calibrate:  # Only the members' shares are taken from the rows.
         shares = scale.mean(axis=1, keepdims=True) + 1e-9
         scale, bias = np.broadcast_to(shares / shares.sum(), scale.shape), np.zeros_like(bias)
+    logits = [each.scores.at(rows) for each in fitted]
     return scale, bias, Scores(rows, np.einsum("bnk,bk->nk", logits, scale) + bias)
+
+
+def _own_rows(fitted: Sequence[FittedMember]) -> np.ndarray:
+    return reduce(np.intersect1d, (each.own_scores().rows for each in fitted))
 
 
 def join(
@@ -127,6 +142,19 @@ def in_target_units(model: keras.Model, task: Task) -> keras.Model:
     return keras.Model(model.input, units(model.outputs[0]), name=model.name)
 
 
+def _as_one_epoch(run: TrainingRun, trained: TrainedModel, seconds: float) -> History:
+    """The keys of a network's history, for a model without one. All come from held-out rows."""
+    task, (rows, logits) = trained.task, trained.scores
+    history: History = {"loss": [], "seconds": [seconds]}
+    if len(rows):
+        loss = task.losses(run.truth(rows), logits).mean() / (task.width if task.independent else 1)
+        history |= {"loss": [float(loss)], "val_loss": [float(loss)]}
+        if isinstance(task, Classification):
+            right = run.targets[rows] == task.decide(task.activate(logits)).decisions
+            history["val_accuracy"] = [float(right.reshape(len(rows), -1).all(axis=1).mean())]
+    return history
+
+
 def _account(fitted: FittedMember, weight: float, shared: Settings) -> dict[str, Any]:
     own = {k: v for k, v in asdict(fitted.settings).items() if v != getattr(shared, k)}
-    return {"name": fitted.member.name, "weight": weight, "settings": own}
+    return {"name": fitted.member.name, "weight": weight, "settings": own, "how": fitted.account}

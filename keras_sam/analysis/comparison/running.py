@@ -160,7 +160,7 @@ def _extras_digest(shared: TrainingOptions, examples: Examples) -> str:
         read = [name for name in schema.columns if name in schema.text or name in table.columns]
         parts += [digest(chunk.to_csv()) for chunk in table.chunks(read)]
     if shared.encoder is not None:
-        parts.append(load_pretrained(shared.encoder).digest)
+        parts.append(load_pretrained(shared.preset).digest if shared.preset else shared.encoder)
     if shared.teacher is not None:
         parts.append(Teacher.open(shared.teacher, examples).digest)
     return digest(*parts)

@@ -16,6 +16,7 @@ from keras_sam.training.member import Branch, FittedMember, Member, Scores
 from keras_sam.training.run import TrainingRun
 from keras_sam.training.spec import Inputs, ModelSpec
 
+_BESIDE_ENCODER = 0.3
 _MOST_CLASSES_MIXED = 30
 # With more rows each word has evidence enough of its own, and dense features are slow.
 _MOST_ROWS_WITH_MEANINGS = 20_000
@@ -28,6 +29,9 @@ class WeighedNgrams(Member):
     name = "n-grams"
     starting_weight = 1.0
     reads_ngrams = cross_validates = True
+
+    def first_weight(self, spec: ModelSpec) -> float:
+        return _BESIDE_ENCODER if spec.plan.budget else self.starting_weight
 
     def build(self, spec: ModelSpec, inputs: Inputs) -> Branch:
         logits, layer = ngram_logits(spec, inputs, ngram_table(spec, by_column=True))

@@ -1,0 +1,62 @@
+"""What the classes' names and descriptions say about them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from keras_sam.features.tokenizer import Encoded
+from keras_sam.features.vectors import name_words
+from keras_sam.tasks import Classification
+from keras_sam.training.run import TrainingRun
+
+_WORD = re.compile(r"[^\W\d_]{2}|[\u3040-\ud7ff]")  # One ideograph or syllable can be a word.
+_EMPTY_WORDS = {"label", "class", "category", "type", "group", "true", "false", "yes", "no"}
+_STANDARD_ERRORS = 2
+
+
+@dataclass(frozen=True)
+class ClassTexts:
+    classes: np.ndarray  # the ids of those that have a text
+    encoder_ids: np.ndarray
+    described: np.ndarray  # whether the user wrote it
+
+    @classmethod
+    def of(cls, run: TrainingRun) -> Self:
+        texts, descriptions = {}, {}
+        if isinstance(task := run.task, Classification):
+            given: Mapping[str, str] = run.settings.class_descriptions or {}
+            descriptions = {task.index(name): text for name, text in given.items()}
+            for index, name in enumerate(task.names):
+                if parts := list(filter(None, [spelled_out(name), descriptions.get(index)])):
+                    texts[index] = ": ".join(parts)
+        pieces: Encoded = run.spec.preprocessor.pieces.encode([*texts.values(), ""])
+        classes = np.array(list(texts), int)
+        return cls(classes, pieces.grid()[:-1], np.isin(classes, list(descriptions)))
+
+    def believed(self, vectors: np.ndarray, documents: np.ndarray, truth: np.ndarray) -> Self:
+        """Without the names, unless rows are more like their own class's than chance would have it.
+
+        `vectors` are the texts' and `documents` the rows'. Code names and teams' names fail this.
+        """
+        if self.described.all():
+            return self
+        likeness, own = documents @ vectors.T, truth[:, self.classes]
+        agreement = ((likeness - likeness.mean(axis=0)) * (own - own.mean(axis=0))).sum(axis=1)
+        if agreement.mean() > _STANDARD_ERRORS * agreement.std() / np.sqrt(len(agreement)):
+            return self
+        kept = self.described
+        return type(self)(self.classes[kept], self.encoder_ids[kept], kept[kept])
+
+    def truth(self, width: int) -> np.ndarray:
+        """As examples of their own classes."""
+        return np.eye(width, dtype=np.float32)[self.classes]
+
+
+def spelled_out(name: str) -> str:
+    """`lost_card` and `LostCard` as words; nothing for a name such as `3`, `B` or `LABEL_0`."""
+    words = name_words(name)
+    means_something = any(_WORD.search(word) and word not in _EMPTY_WORDS for word in words)
+    return " ".join(words) if means_something else ""

@@ -1,0 +1,78 @@
+"""Words for each class, and classes that have only those."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keras_sam.cells import category_of, listed, quoted, text_of, values_of
+from keras_sam.errors import KerasSamError, suggestion, warn
+from keras_sam.tables.examples.examples import Examples
+from keras_sam.tables.readers import open_table
+from keras_sam.tasks import Classification, MultiLabel
+
+_MOST_HEADER_WORDS = 2
+
+
+def read_descriptions(path: str | Path) -> dict[str, str]:
+    """A header is optional: the first row is a class's if it has more words than a header would."""
+    table = open_table([path])
+    if len(table.columns) != 2:
+        raise KerasSamError(
+            f"{table.name} has the columns {listed(table.columns)}. --class-descriptions takes "
+            "two: a class, and words for it."
+        )
+    rows = [tuple(table.columns)] * (len(table.columns[1].split()) > _MOST_HEADER_WORDS)
+    for chunk in table.chunks():
+        rows += zip(*(values_of(chunk[name]) for name in table.columns), strict=True)
+    descriptions: dict[str, str] = {}
+    for label, words in rows:
+        if (name := category_of(label)) and (text := text_of(words).strip()):
+            descriptions[name] = f"{descriptions[name]}. {text}" if name in descriptions else text
+    if not descriptions:
+        raise KerasSamError(f"{table.name} describes no class. Fill in both of its columns.")
+    return descriptions
+
+
+def with_described(examples: Examples, descriptions: Mapping[str, Any] | None) -> Examples:
+    """With every described class among the task's, in sorted order."""
+    if not descriptions:
+        return examples
+    if not isinstance(task := examples.task, Classification):
+        raise KerasSamError("A number has no classes to describe. Drop the class descriptions.")
+    for name, text in descriptions.items():
+        if not (isinstance(text, str) and text.strip() and category_of(name)):
+            raise KerasSamError(f"Describe the class {quoted(name)} in words, not as {text!r}.")
+    wider = task.including(descriptions)
+    if not (new := wider.names[task.width :]):
+        return examples
+    if isinstance(task, MultiLabel) and task.form != "lists":
+        raise KerasSamError(f"{listed(new)} is described, but y has no such column. Add one.")
+    for name in new:
+        if hint := suggestion(name, task.names):
+            warn(f"No row has the described class {quoted(name)}, so it is a new one.{hint}")
+
+    classes = [*task.classes, *(_like(task.classes[0], name) for name in new)]
+    order = np.array(sorted(range(len(classes)), key=classes.__getitem__))
+    if task.independent:
+        targets = np.pad(examples.targets, [(0, 0), (0, len(new))])[:, order]
+    else:
+        targets = np.append(np.argsort(order), -1)[examples.targets].astype(examples.targets.dtype)
+    ordered = (tuple(each[index] for index in order) for each in (classes, wider.names))
+    task = replace(task, **dict(zip(("classes", "names"), ordered, strict=True)))
+    return replace(examples, task=task, targets=targets)
+
+
+def _like(other: Any, name: str) -> Any:
+    """The name in the type of the other classes."""
+    try:
+        if not isinstance(other, bool):
+            return type(other)(name)
+    except ValueError:
+        pass
+    raise KerasSamError(
+        f"The described class {quoted(name)} is not of the same kind as the others, such as "
+        f"{other!r}. Describe each class under its label."
+    )

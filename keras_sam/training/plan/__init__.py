@@ -1,0 +1,1 @@
+"""What `auto` spends on a table: decided from its size and the user's options."""
