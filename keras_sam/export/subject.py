@@ -38,7 +38,7 @@ def predictor_of(
             "those out, or export its model_."
         )
     if task and is_regression(task) != isinstance(model._predictor.task, Regression):
-        raise KerasSamError(f'A {type(model).__name__} does not do {task}. Leave out task=.')
+        raise KerasSamError(f"A {type(model).__name__} does not do {task}. Leave out task=.")
     return model._predictor
 
 

@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from keras_sam.models.zoo import members_of
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.settings import checked
 from keras_sam.tables import Examples
+from keras_sam.tables.labels.descriptions import with_described
 from keras_sam.tasks import Task
 from keras_sam.training.assembly import prepare
 from keras_sam.training.keras_hub.frozen import forget_states
@@ -29,6 +31,8 @@ class Training(NamedTuple):
     predictor: Predictor
     held_out: np.ndarray  # rows of the examples, sorted
     outputs: np.ndarray  # for those rows, each from a model that did not learn from it
+    # Of some of those rows, by their place in `held_out`, if a member has them at hand.
+    embeddings: Callable[[np.ndarray], np.ndarray] | None
 
 
 def train(examples: Examples, options: TrainingOptions) -> Predictor:
@@ -39,6 +43,7 @@ def train_with_scores(examples: Examples, options: TrainingOptions) -> Training:
     """Learn from the training rows and choose on the validation rows. Test rows are never read."""
     started, model = time.perf_counter(), options.model
     members = members_of(model)
+    examples = with_described(examples, checked(options.settings).get("class_descriptions"))
     if options.out_of_scope:
         check_out_of_scope(options.out_of_scope, examples)
     with tempfile.TemporaryDirectory(prefix="keras-sam-") as scratch:
@@ -52,7 +57,7 @@ def train_with_scores(examples: Examples, options: TrainingOptions) -> Training:
             trained = stack(run, [each for each in members if each.applies(run.spec)], model)
         forget_states(trained.model)
         rows, logits = trained.scores
-        outputs = trained.task.activate(logits)
+        outputs = trained.task.outputs_of(logits)
         predictor = Predictor(run.spec.preprocessor, trained.model, trained.task)
         predictor.extras = extras_for(predictor, run, trained, outputs, examples, used)
 
@@ -71,7 +76,8 @@ def train_with_scores(examples: Examples, options: TrainingOptions) -> Training:
         "validation": _validation(run, trained, groups),
         "seconds": time.perf_counter() - started,
     }
-    return Training(predictor, used[rows], outputs)
+    known = trained.embeddings
+    return Training(predictor, used[rows], outputs, known and (lambda some: known(rows[some])))
 
 
 def _validation(
@@ -85,8 +91,8 @@ def _validation(
         return {}
 
     def figures(task: Task, scores: Scores) -> dict[str, Any]:
-        task = task.settled(run.targets[scores.rows], task.activate(scores.logits))
-        predictions, scorer = task.decide(task.activate(scores.at(rows))), task.scorer()
+        task = task.settled(run.targets[scores.rows], task.outputs_of(scores.logits))
+        predictions, scorer = task.decide(task.outputs_of(scores.at(rows))), task.scorer()
         outcomes = scorer.outcomes(run.targets[rows], predictions)
         return scorer.headline(outcomes, None if groups is None else groups[rows])
 

@@ -41,7 +41,7 @@ def prepare(
     vectors = None if options.vector_source in ("none", "corpus") else load_vectors(options.vectors)
     # A teacher may have learnt from any training row, which would spoil cross-validation.
     cross_validate = any(member.cross_validates for member in members) and not teacher
-    rows = choose_rows(examples, settings, cross_validate)
+    rows = choose_rows(examples, settings, cross_validate, options.score_every_row)
     task = examples.task.adapted(examples.targets[rows.used[rows.learnable]], settings)
 
     def with_unlabeled(chosen: np.ndarray | slice) -> Iterator[Columns]:

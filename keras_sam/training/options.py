@@ -26,6 +26,7 @@ class TrainingOptions:
     encoder: str | Path | None = None  # "auto", "none" or a KerasHub preset
     teacher: str | Path | None = None  # a model folder
     out_of_scope: Table | None = None  # rows of no class, for novelty
+    score_every_row: bool = False  # cross-validate however many rows there are, for an audit
 
     @property
     def preset(self) -> str | Path | None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from keras_sam.errors import warn
 from keras_sam.features.documents import Documents
+from keras_sam.features.numbers import number_names
 from keras_sam.features.vectors import known_words, name_words, train_vectors
 from keras_sam.files import cached
 from keras_sam.layers import DocumentVectorizer, Preprocessor
@@ -43,6 +44,7 @@ def new_preprocessor(
         schema.text,
         schema.numeric,
         schema.categorical,
+        dates=schema.dates,
         vectorizer=vectorizer,
         scale_numbers=settings.scale_numbers,
         ngram_order=settings.ngram_order,
@@ -105,7 +107,7 @@ def corpus_vectors(
 def encoder_vectors(name: str, preprocessor: Preprocessor, settings: Settings) -> Any:
     """The sentence encoder's vectors for the vocabulary, and for the numeric columns' names."""
     note(f"Taking word vectors from {name}.")
-    subjects = ((settings.descriptions or {}).get(n, n) for n in preprocessor.schema.numeric)
+    subjects = ((settings.descriptions or {}).get(n, n) for n in number_names(preprocessor.schema))
     words = [
         *itertools.chain(*map(name_words, subjects)),
         *preprocessor.vectorizer.get_vocabulary(),

@@ -29,7 +29,9 @@ class Rows:
     folds: np.ndarray | None
 
 
-def choose_rows(examples: Examples, settings: Settings, cross_validate: bool) -> Rows:
+def choose_rows(
+    examples: Examples, settings: Settings, cross_validate: bool, at_any_size: bool = False
+) -> Rows:
     """With `cross_validate`, a small set is also dealt into folds."""
     given_validation = len(examples.rows(VALID)) > 0
     if settings.validation_fraction:
@@ -50,7 +52,7 @@ def choose_rows(examples: Examples, settings: Settings, cross_validate: bool) ->
     learnable, folds = train, None
     has_others = examples.schema.columns != examples.schema.text
     most = _MOST_ROWS_TO_STACK if has_others else _FEW_ROWS
-    if cross_validate and len(train) < most and examples.times is None:
+    if cross_validate and (at_any_size or len(train) < most) and examples.times is None:
         learnable = train if given_validation else np.arange(len(used))
         folds = np.full(len(used), -1)
         folds[learnable] = fold_ids(examples, used[learnable], _FOLDS, settings.seed)

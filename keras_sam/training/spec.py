@@ -11,6 +11,7 @@ from typing import Any, Self
 import keras
 import numpy as np
 
+from keras_sam.features.numbers import number_names
 from keras_sam.features.vectors import embedding_matrix, subject_vectors
 from keras_sam.layers import NumericProjection, Preprocessor
 from keras_sam.layers.masking import Tensor
@@ -49,7 +50,7 @@ class ModelSpec:
     @property
     def numeric_columns(self) -> list[int]:
         if self.selected_numeric is None:
-            return list(range(len(self.preprocessor.schema.numeric)))
+            return list(range(len(number_names(self.preprocessor.schema))))
         return list(self.selected_numeric)
 
     @cached_property
@@ -62,7 +63,7 @@ class ModelSpec:
     def subject_vectors(self) -> np.ndarray:
         """A direction for each numeric column, selected or not."""
         return subject_vectors(
-            self.preprocessor.schema.numeric,
+            number_names(self.preprocessor.schema),
             self.vectors,
             dim=self.table_shape[1],
             descriptions=self.settings.descriptions,

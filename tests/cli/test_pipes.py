@@ -149,7 +149,9 @@ def test_a_file_is_read_once(name, tmp_path, monkeypatch):
             return size
 
     def counting(self, *arguments, real=Path.open, **options):
-        return io.BufferedReader(Counted(self)) if self == path else real(self, *arguments, **options)
+        return (
+            io.BufferedReader(Counted(self)) if self == path else real(self, *arguments, **options)
+        )
 
     monkeypatch.setattr(Path, "open", counting)
     roles = ["--text", "text", "--label", "stars", "--numeric", "auto", "--categorical", "auto"]

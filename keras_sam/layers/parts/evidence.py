@@ -53,7 +53,9 @@ class Indicators(_ByColumn):
         self.supports_jit = False
 
     def build(self, input_shape: Shape) -> None:
-        self.slots = self.add_weight(shape=(sum(self.sizes),), dtype="int32", name="slots", **_FIXED)
+        self.slots = self.add_weight(
+            shape=(sum(self.sizes),), dtype="int32", name="slots", **_FIXED
+        )
 
     def call(self, ids: Tensor) -> Tensor:
         rows, width = ops.shape(ids)[0], self.units + 1

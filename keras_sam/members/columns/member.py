@@ -90,7 +90,9 @@ class OtherColumns(Member):
 
 def _sample(run: TrainingRun) -> np.ndarray:
     categories = len(run.spec.preprocessor.schema.categorical)
-    cells = 2 * len(run.spec.numeric_columns) + run.task.width + categories * min(run.task.width, 32)
+    cells = (
+        2 * len(run.spec.numeric_columns) + run.task.width + categories * min(run.task.width, 32)
+    )
     shuffled = np.random.default_rng(run.settings.seed).permutation(run.learnable)
     return shuffled[: min(_MOST_ROWS, _MOST_CELLS // cells)]
 

@@ -82,6 +82,9 @@ class Encoder(Member):
             [reader.kernel_in_graph(kernel * scale), bias * scale + shift]
         )
         fitted.scores = Scores(fitted.scores.rows, fitted.scores.logits * scale + shift)
+        if len(rows) == len(run.targets):
+            documents = features[:, 0].copy()
+            fitted.embeddings = documents.__getitem__
         fitted.account = _account(run.spec, budget, texts)
         return fitted
 
