@@ -23,8 +23,12 @@ def outcome(record: dict[str, Any]) -> list[str]:
             line += ", 95% interval {:.3f} to {:.3f}".format(*validation["interval"])
         baseline = validation.get("ngram")
         lines.append(line if baseline is None else f"{line} (ngram baseline: {baseline:.3f})")
+        if validation.get("before_tuning"):
+            lines.append("That is with the encoder untuned, since tuning needed every row.")
     else:
         lines.append("No rows were held out, so there is no validation score.")
+    if rate := record.get("rows_per_second"):
+        lines.append(f"It predicts about {float(f'{rate:.2g}'):,g} rows a second on this machine.")
     return lines
 
 
@@ -33,7 +37,8 @@ def _member(member: dict[str, Any]) -> str:
         return f"Skipped {member['name']}: {member['skipped']}."
     if not member["weight"]:
         return f"Left out {member['name']}, which did not help on held-out rows."
-    return f"Used {member['name']}, with weight {member['weight']:.2f}."
+    how = f": {member['how']}" if member.get("how") else ""
+    return f"Used {member['name']}, with weight {member['weight']:.2f}{how}."
 
 
 def _selection(selection: dict[str, Any]) -> list[str]:

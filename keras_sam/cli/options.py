@@ -81,7 +81,8 @@ modelling = _together(
         "--encoder",
         metavar="auto|none|NAME",
         help="By default auto uses a sentence encoder if it can be downloaded: auto insists, and "
-        "none never touches the network. A KerasHub preset, hf:// name or folder replaces the LSTM.",
+        "none never touches the network. A KerasHub preset, hf:// name or folder replaces the "
+        "LSTM.",
     ),
     click.option(
         "--class-descriptions",

@@ -20,6 +20,7 @@ def start_tensorflow(onednn: bool = False) -> None:
     reuse_freed_memory()
     os.environ["KERAS_BACKEND"] = "tensorflow"
     if "tensorflow" not in sys.modules:
+        os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or it takes the whole card
         # oneDNN keeps a compiled kernel for each batch shape: hundreds of megabytes.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", str(int(onednn)))
         if not onednn and _cores() == 2:  # The two LSTM directions already fill both.

@@ -1,7 +1,8 @@
 """Attribution by deletion. `graph_deletion` is its twin, for a SavedModel.
 
-A part's weight is the target's log-odds with it, less the log-odds without it. Id 0 and the scaled
-value 0 are what a model gets for absent words, categories and numbers, so deleting is zeroing.
+A part's weight is the target's log-odds with it, less the log-odds without it; for a number, the
+value itself. Id 0 and the scaled value 0 are what a model gets for absent words, categories and
+numbers, so deleting is zeroing.
 """
 
 from collections.abc import Callable, Container, Mapping
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from keras_sam.features.numbers import number_sources
 from keras_sam.runtime.names import LOGITS, PROBABILITIES
 from keras_sam.runtime.predictor import Predictor
 
@@ -44,6 +46,7 @@ class Weights(NamedTuple):
 class Deletion:
     def __init__(self, predictor: Predictor) -> None:
         self._network, self._task = predictor.network, predictor.task
+        _, self._sources = number_sources(predictor.schema)
 
     def __call__(self, inputs: Arrays, word_numbers: Arrays, targets: np.ndarray) -> Weights:
         """`word_numbers` has, laid out as each input of ids, each id's word from 0 up, or -1."""
@@ -69,6 +72,10 @@ class Deletion:
         sizes = (tokens >= 0).sum(axis=2)
         present = {"sentences": sizes > 0}
         present |= {name: inputs[name] != 0 for name in COLUMN_INPUTS if name in inputs}
+        if "numeric" in present:  # A date's features go together.
+            present["numeric"] = present["numeric"] @ (
+                self._sources[:, None] == np.unique(self._sources)
+            )
         wanted = np.hstack(list(present.values()))
         ends = np.cumsum([each.shape[1] for each in present.values()])
 
@@ -76,6 +83,8 @@ class Deletion:
             return dict(zip(present, np.hsplit(joined, ends[:-1]), strict=True))
 
         numbers = by_input(np.indices(wanted.shape)[1])
+        if "numeric" in numbers:
+            numbers["numeric"] = numbers["numeric"][:, self._sources]
         numbers |= dict.fromkeys(word_numbers, numbers.pop("sentences")[:, :, None])
         columns = by_input(weigh(numbers, numbers, wanted))
         sentences = columns.pop("sentences")

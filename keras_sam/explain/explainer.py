@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_sam.errors import warn
+from keras_sam.errors import KerasSamError, warn
 from keras_sam.explain.deletion import MOST_PROBABLE, Deletion, Weights
 from keras_sam.explain.explanation import Explanation, Explanations, Span
 from keras_sam.explain.reading import Place, Reading, read
+from keras_sam.features.numbers import number_sources
 from keras_sam.progress import Progress
 from keras_sam.runtime.names import INTERACTION, PROBABILITIES, SENTENCE_ATTENTION, WORD_ATTENTION
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import Columns
+from keras_sam.tasks import Classification
 
 _ROWS_AT_ONCE = 16
 
@@ -25,8 +27,11 @@ def explain(predictor: Predictor, chunks: Iterable[Columns], target: Any = None)
 def explain_lazily(
     predictor: Predictor, chunks: Iterable[Columns], target: Any
 ) -> Iterator[Explanation]:
-    task: Any = predictor.task
-    class_id = MOST_PROBABLE if target is None else task.index(target)
+    class_id = MOST_PROBABLE
+    if target is not None:
+        if not isinstance(predictor.task, Classification):
+            raise KerasSamError("--target chooses among classes, but this model predicts a number.")
+        class_id = predictor.task.index(target)
     with Progress("Explaining") as progress:
         for columns in chunks:
             yield from explain_rows(predictor, columns, class_id, progress)
@@ -38,9 +43,7 @@ def explain_rows(
     """`class_ids` is the target of each row, or of all."""
     explained = {}
     for row, texts, reading, grids, weights, cut in _weighed(predictor, columns, class_ids):
-        decisions = predictor.predictions(weights.outputs[PROBABILITIES][None]).decisions
         explained[row] = Explanation(
-            label=predictor.task.texts(decisions)[0],
             **_by_name(predictor, weights),
             **_spans(texts, reading, grids, weights),
             texts=texts,
@@ -104,15 +107,20 @@ def _finite(values: np.ndarray) -> np.ndarray:
 
 
 def _by_name(predictor: Predictor, weights: Weights) -> dict[str, Any]:
-    schema, classes = predictor.schema, predictor.task.names
+    schema, task, outputs = predictor.schema, predictor.task, weights.outputs[PROBABILITIES][None]
 
-    def named(names: tuple[str, ...], numbers: Any) -> dict[str, float]:
+    def named(names: Iterable[str], numbers: Any) -> dict[str, float]:
         return dict(zip(names, map(float, numbers), strict=True))
 
-    return {
-        "target": classes[weights.targets],
-        "probabilities": named(classes, weights.outputs[PROBABILITIES]),
-        "numeric": named(schema.numeric, weights.columns.get("numeric", ())),
+    if isinstance(task, Classification):
+        answer: dict[str, Any] = {"probabilities": named(task.names, outputs[0])}
+    else:
+        estimate = {name: float(values[0]) for name, values in task.outputs(outputs).items()}
+        answer = {"probabilities": {}, "estimate": estimate, "unit": task.spread}
+    return answer | {
+        "label": task.texts(predictor.predictions(outputs).decisions)[0],
+        "target": task.names[weights.targets],
+        "numeric": named(number_sources(schema)[0], weights.columns.get("numeric", ())),
         "categorical": named(schema.categorical, weights.columns.get("categories", ())),
     }
 

@@ -23,8 +23,8 @@ class Span(NamedTuple):
     attention: float | None = None
     weighed: bool = True
 
-    def to_dict(self) -> dict[str, Any]:
-        record = self._asdict() | {"weight": round(self.weight, _DECIMALS)}
+    def to_dict(self, decimals: int = _DECIMALS) -> dict[str, Any]:
+        record = self._asdict() | {"weight": round(self.weight, decimals)}
         if self.attention is None:
             del record["attention"]
         else:
@@ -36,31 +36,40 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
-    """One row's prediction, and what each of its parts adds to the log-odds of `target`."""
+    """One row's prediction, and what each of its parts adds to the log-odds of `target`.
+
+    For a regression the parts add to the value, which `estimate` holds with its interval.
+    """
 
     label: str
     target: str
     probabilities: dict[str, float]
     words: list[Span]
     sentences: list[Span]
-    numeric: dict[str, float]
+    numeric: dict[str, float]  # also of each date, and of the gap between each two
     categorical: dict[str, float]
     interaction: np.ndarray | None  # row k is sentence k's attention to every sentence
     texts: dict[str, str]
     values: dict[str, Any]  # the numeric and categorical cells
     cut: bool  # whether the text was longer than the model reads
     kept: dict[str, Any] = field(default_factory=dict)  # the cells of the command's --keep
+    estimate: dict[str, float] = field(default_factory=dict)  # value, lower and upper
+    unit: float = 1.0  # the size of a large weight
 
     def to_dict(self) -> dict[str, Any]:
         """The record that `keras-sam explain` writes to a JSON file."""
-        record: dict[str, Any] = {
+        decimals = max(pages.decimals(self.unit) + 4, _DECIMALS)
+        answer = _rounded(self.estimate, decimals) or {
             "label": self.label,
             "target": self.target,
-            "probabilities": _rounded(self.probabilities),
-            "words": [word.to_dict() for word in self.words],
-            "sentences": [sentence.to_dict() for sentence in self.sentences],
-            "numeric": _rounded(self.numeric),
-            "categorical": _rounded(self.categorical),
+            "probabilities": _rounded(self.probabilities, decimals),
+        }
+        record: dict[str, Any] = {
+            **answer,
+            "words": [word.to_dict(decimals) for word in self.words],
+            "sentences": [sentence.to_dict(decimals) for sentence in self.sentences],
+            "numeric": _rounded(self.numeric, decimals),
+            "categorical": _rounded(self.categorical, decimals),
         }
         if self.interaction is not None:
             record["interaction"] = self.interaction.astype(float).round(_DECIMALS).tolist()
@@ -107,5 +116,5 @@ class Explanations(Sequence[Explanation]):
         return f"<Explanations of {len(self):,} rows>"
 
 
-def _rounded(numbers: dict[str, float]) -> dict[str, float]:
-    return {name: round(number, _DECIMALS) for name, number in numbers.items()}
+def _rounded(numbers: dict[str, float], decimals: int) -> dict[str, float]:
+    return {name: round(number, decimals) for name, number in numbers.items()}

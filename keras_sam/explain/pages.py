@@ -1,5 +1,6 @@
 """Explanations as HTML."""
 
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -64,6 +65,7 @@ def environment() -> jinja2.Environment:
     }
     jinja.filters |= {
         "signed": _signed,
+        "amount": _amount,
         "percent": "{:.1%}".format,
         "text": text_of,
         "thousands": "{:,}".format,
@@ -106,7 +108,8 @@ def _strongest_words(explanation: "Explanation") -> list[Bar]:
 
 def _column_bars(explanation: "Explanation") -> list[Bar]:
     weights = explanation.numeric | explanation.categorical
-    bars = [Bar(name, _cell(explanation.values[name]), weights[name]) for name in weights]
+    cells = {name: _cell(value) for name, value in explanation.values.items()}
+    bars = [Bar(name, cells.get(name, ""), weight) for name, weight in weights.items()]
     return sorted(bars, key=lambda bar: -abs(bar.weight))
 
 
@@ -125,9 +128,18 @@ def _heat_map(matrix: np.ndarray) -> tuple[list[int], list[list[float]]]:
     return (starts + 1).tolist(), (cells / darkest).tolist()
 
 
-def _full_shade(parts: Iterable["Span | Bar"]) -> float:
-    return max([_FAINT_WEIGHT, *(abs(part.weight) for part in parts)])
+def _full_shade(parts: Iterable["Span | Bar"], unit: float) -> float:
+    return max([_FAINT_WEIGHT * unit, *(abs(part.weight) for part in parts)])
 
 
-def _signed(weight: float) -> str:
-    return f"{weight:+.2f}".replace("-", "−") if abs(weight) >= 0.005 else "0.00"
+def decimals(unit: float) -> int:
+    """Enough to show a hundredth of `unit`."""
+    return max(2 - math.floor(math.log10(unit or 1)), 0)
+
+
+def _amount(value: float, unit: float) -> str:
+    return f"{value:z,.{decimals(unit)}f}".replace("-", "−")
+
+
+def _signed(weight: float, unit: float) -> str:
+    return "+" * (round(weight, decimals(unit)) > 0) + _amount(weight, unit)

@@ -31,8 +31,8 @@ def explain_signature(predictor: Predictor, columns: dict[str, tf.Tensor]) -> di
         "words": _joined(tokens, word_numbers, tf.shape(of_words)),
         "word_weights": of_words,
     }
-    if "numeric" in of_columns:
-        outputs["numeric_weights"] = of_columns["numeric"]
+    if count := len(predictor.schema.numeric):  # The dates' features follow them.
+        outputs["numeric_weights"] = of_columns["numeric"][:, :count]
     return outputs
 
 

@@ -1,4 +1,4 @@
-"""Classifies documents with the TFLite model in this folder. Needs NumPy and ai-edge-litert only.
+"""Predicts with the TFLite model in this folder. Needs NumPy and ai-edge-litert only.
 
     python predict.py DATA.csv
 
@@ -6,7 +6,8 @@
     Classifier().predict([{"text": "Lovely food.", "age": 31}])["label"]
 
 The command prints what `keras-sam predict` prints. It reads plain CSV only (UTF-8, commas, a header
-on the first line, numbers such as -1.5), and refuses anything else rather than guess.
+on the first line, numbers such as -1.5, dates such as 2024-03-31), and refuses anything else rather
+than guess.
 """
 
 import csv
@@ -23,7 +24,7 @@ import numpy as np
 
 MODEL, COLUMNS = "model.tflite", "columns.json"
 TOKENIZER_RULES, TOKENIZER_CODE = "tokenizer.json", "tokenizer.py"
-ENCODER_PIECES = "encoder.json"
+ENCODER_PIECES, DATES_CODE = "encoder.json", "dates.py"
 FORMAT_VERSION = 1
 NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,4})?"
 _LONGEST_NUMBER, _LONGEST_CELL = 400, 10_000_000
@@ -47,7 +48,9 @@ class Classifier:
         if self._about["format_version"] > FORMAT_VERSION:
             raise ValueError(f"{folder} is newer than this script. Use its own predict.py.")
         self.classes: list[str] = self._about["classes"]
-        self.columns = [*self._about["text"], *self._about["numeric"], *self._about["categorical"]]
+        roles = ("text", "numeric", "categorical", "dates")
+        self.columns = [name for role in roles for name in self._about.setdefault(role, [])]
+        self._dates = runpy.run_path(str(folder / DATES_CODE)) if self._about["dates"] else {}
         # By path, so that no other module called tokenizer can stand in for it.
         code = runpy.run_path(str(folder / TOKENIZER_CODE))
         rules = json.loads((folder / TOKENIZER_RULES).read_text("utf-8"))
@@ -60,7 +63,8 @@ class Classifier:
 
     def predict(self, data: Any) -> dict[str, Any]:
         """`label`, `confidence` and `probabilities` for each row; also `selected` if multi-label,
-        and `novelty` and `accepted` if the model has them.
+        and `novelty` and `accepted` if the model has them. A regression gives `value`, `lower` and
+        `upper` instead.
 
         `data` is a list of dicts, a dict of columns, or, if text is the only column, a list of it.
         """
@@ -72,6 +76,8 @@ class Classifier:
             name: np.concatenate([each[name] for each in outputs])[: len(rows)]
             for name in self._about.get("outputs", outputs[0])
         }
+        if "value" in answers:
+            return answers
         names, decisions = np.array(self.classes, object), answers.pop("decisions")
         if decisions.ndim == 1:
             return {"label": names[decisions].tolist(), **answers}
@@ -88,8 +94,10 @@ class Classifier:
         if len(texts) > 1:
             columns = np.repeat(np.arange(len(texts)), cells.sentence_counts).tolist()
             inputs["sentence_columns"] = np.array([columns or [0]], np.int32)
-        if numeric := self._about["numeric"]:
-            numbers = np.array([[self.number(row[name], name) for name in numeric]])
+        numbers = np.array([[self.number(row[name], name) for name in self._about["numeric"]]])
+        if dates := [[self.date(row[name], name)] for name in self._about["dates"]]:
+            numbers = np.hstack([numbers, self._dates["date_features"](dates)])
+        if numbers.size:
             largest = np.finfo(np.float32).max
             finite = np.where(np.isfinite(numbers), numbers.clip(-largest, largest), np.nan)
             inputs["numbers"] = finite.astype(np.float32)
@@ -106,6 +114,14 @@ class Classifier:
             elif len(text) > _LONGEST_NUMBER or not re.fullmatch(NUMBER, text):
                 raise ValueError(f'column "{column}" holds {cell[:60]!r}, not a number like -1.5')
         return np.nan if cell is None else float(cell)
+
+    def date(self, cell: Any, column: str) -> str:
+        text = _text(cell).strip()
+        if text == "NaT" or self._about["number_words"].get(text.lower(), 0) is None:
+            return ""
+        if np.isnan(self._dates["seconds_of"](text)):
+            raise ValueError(f'column "{column}" holds {text[:60]!r}, not a date like 2024-03-31')
+        return text
 
     def read_csv(self, path: str | Path) -> list[Row]:
         """The rows of a plain CSV file. Raises ValueError for any other."""
@@ -125,6 +141,7 @@ class Classifier:
                 if cells == header and len(header) > 1:
                     raise ValueError("the header is repeated")
                 row = {name: cells[place] for name, place in places.items()}
+                row |= {name: self.date(row[name], name) for name in self._about["dates"]}
                 rows.append(row | {n: self.number(row[n], n) for n in self._about["numeric"]})
             except ValueError as error:
                 raise ValueError(f"row {number}: {error}") from None
@@ -198,6 +215,11 @@ def _csv_cell(text: str) -> str:
 
 
 def csv_lines(classes: Sequence[str], answers: Mapping[str, Any]) -> Iterator[str]:
+    if "value" in answers:
+        yield ",".join(["predicted_value", *list(answers)[1:]]) + "\n"
+        for values in zip(*answers.values(), strict=True):
+            yield ",".join(repr(float(str(value))) for value in values) + "\n"
+        return
     header = ["predicted_label", "confidence", *(f"p_{name}" for name in classes)]
     further = [name for name in answers if name not in _ANSWER]
     yield ",".join(map(_csv_cell, header + further)) + "\n"

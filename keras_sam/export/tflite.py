@@ -13,12 +13,12 @@ import numpy as np
 from keras_sam import __version__
 from keras_sam.errors import KerasSamError
 from keras_sam.export import predict
-from keras_sam.export.checks import Report, check_close, check_labels, failure
+from keras_sam.export.checks import Report, check_close, check_labels, failure, main_outputs
 from keras_sam.export.conversion import convert
 from keras_sam.export.packing import pack
 from keras_sam.export.probes import AWKWARD_TEXTS, ORDINARY_ROWS, probe_rows, sample_texts
 from keras_sam.export.tracing import without_notices
-from keras_sam.features import tokenizer
+from keras_sam.features import dates, tokenizer
 from keras_sam.features.encoder import pieces
 from keras_sam.files import atomic_folder
 from keras_sam.progress import without_native_output
@@ -26,7 +26,7 @@ from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import Columns
 from keras_sam.tables.numbers import NUMBER_WORDS
 
-# How far quantising may move a row's probabilities, on average over the rows checked.
+# How far quantising may move a row's `main_outputs`, on average over the rows checked.
 _ALLOWED_SHIFT = {"int8": 0.03, "float16": 0.003}
 _SCRIPT, _TEST_VECTORS = "predict.py", "test_vectors.json"
 _OWN_IMPORT = re.compile(r"from keras_sam\S* import \([^)]*\)\n")
@@ -43,10 +43,10 @@ def write_tflite(
         rows = probe_rows(predictor.preprocessor)
         (outputs,) = predictor.output_chunks([rows])
         _write_companions(predictor, [name for name in outputs if name != "selected"], draft)
-        expected = outputs["probabilities"]
+        expected = main_outputs(predictor, outputs)
         # The float model comes first even when quantising: only it can be held to a tight bound.
         classifier, found = _try_out(predictor, draft, pack(flatbuffer, None), rows)
-        difference = check_close("the probabilities", found, expected)
+        difference = check_close("the answers", found, expected)
         if quantize:
             classifier, found = _try_out(predictor, draft, pack(flatbuffer, quantize), rows)
             difference = _check_shift(np.abs(found - expected).max(axis=1), quantize)
@@ -60,7 +60,8 @@ def _own_files(folder: Path) -> list[str]:
     if not (about.is_file() and b'"keras_sam_version"' in about.read_bytes()):
         return []
     companions = [predict.COLUMNS, predict.TOKENIZER_RULES, predict.TOKENIZER_CODE]
-    return [predict.MODEL, predict.ENCODER_PIECES, _SCRIPT, _TEST_VECTORS, *companions]
+    optional = [predict.ENCODER_PIECES, predict.DATES_CODE]
+    return [predict.MODEL, _SCRIPT, _TEST_VECTORS, *companions, *optional]
 
 
 def _write_companions(predictor: Predictor, outputs: list[str], folder: Path) -> None:
@@ -72,6 +73,7 @@ def _write_companions(predictor: Predictor, outputs: list[str], folder: Path) ->
         "text": schema.text,
         "numeric": schema.numeric,
         "categorical": dict(zip(schema.categorical, tables, strict=True)),
+        "dates": schema.dates,
         "encoder": predictor.preprocessor.encoder,
         "number_words": NUMBER_WORDS,
         "outputs": outputs,
@@ -88,6 +90,8 @@ def _write_companions(predictor: Predictor, outputs: list[str], folder: Path) ->
         _write_json(folder / predict.ENCODER_PIECES, encoder.subwords.to_config())
         code += "\n\n" + _OWN_IMPORT.sub("", Path(pieces.__file__).read_text("utf-8"))
     (folder / predict.TOKENIZER_CODE).write_text(code, "utf-8")
+    if schema.dates:
+        shutil.copyfile(dates.__file__, folder / predict.DATES_CODE)
     shutil.copyfile(predict.__file__, folder / _SCRIPT)
 
 
@@ -102,15 +106,15 @@ def _try_out(
             answers = classifier.predict(rows)
     except (RuntimeError, ValueError) as error:
         raise failure(f"LiteRT cannot run it ({str(error)[:300]}). Export a SavedModel.") from error
-    check_labels(predictor, answers["label"], answers["probabilities"])
-    return classifier, answers["probabilities"]
+    check_labels(predictor, answers)
+    return classifier, main_outputs(predictor, answers)
 
 
 def _check_shift(shifts: np.ndarray, quantize: str) -> float:
     if not shifts.mean() <= _ALLOWED_SHIFT[quantize]:
         milder = "use float16, or " if quantize == "int8" else ""
         raise failure(
-            f"{quantize} moves its probabilities by {shifts.mean():.1e} on average. For this "
+            f"{quantize} moves its answers by {shifts.mean():.1e} on average. For this "
             f"model, {milder}do not quantise."
         )
     return float(shifts.max())

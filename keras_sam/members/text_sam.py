@@ -1,6 +1,7 @@
 """TextSAM's three variants and its two baselines, each with the other columns beside it."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 
 import keras
 
@@ -10,7 +11,8 @@ from keras_sam.layers.parts.bi_lstm import BiLSTM
 from keras_sam.layers.parts.sequence_encoder import SequenceEncoder
 from keras_sam.layers.parts.word_dropout import WordDropout
 from keras_sam.layers.parts.word_reader import WordReader
-from keras_sam.training.member import Branch, Member
+from keras_sam.training.member import Branch, FittedMember, Member
+from keras_sam.training.run import TrainingRun
 from keras_sam.training.spec import Inputs, ModelSpec, as_embedding
 
 _SIDE_UNITS = 64
@@ -69,6 +71,9 @@ class TextSam(_Recurrent):
 
     def __init__(self, aggregation: str) -> None:
         self.aggregation = aggregation
+
+    def reason_to_skip(self, run: TrainingRun, earlier: Sequence[FittedMember]) -> str | None:
+        return run.spec.plan.skipped.text_sam
 
     def document(self, spec: ModelSpec, token_ids: Tensor) -> Tensor:
         interaction = SelfInteractionAttention(

@@ -26,6 +26,8 @@ from keras_sam.training.options import TrainingOptions, source_name
 from keras_sam.training.run import TrainingRun
 from keras_sam.training.stack import TrainedModel, stack
 
+_TOKENS_TIMED, _ROWS_TIMED = 1000, 100
+
 
 class Training(NamedTuple):
     predictor: Predictor
@@ -56,6 +58,7 @@ def train_with_scores(examples: Examples, options: TrainingOptions) -> Training:
         else:
             trained = stack(run, [each for each in members if each.applies(run.spec)], model)
         forget_states(trained.model)
+        lengths = np.array(run.documents.token_counts[: len(used)])
         rows, logits = trained.scores
         outputs = trained.task.outputs_of(logits)
         predictor = Predictor(run.spec.preprocessor, trained.model, trained.task)
@@ -76,8 +79,22 @@ def train_with_scores(examples: Examples, options: TrainingOptions) -> Training:
         "validation": _validation(run, trained, groups),
         "seconds": time.perf_counter() - started,
     }
+    if len(members) > 1:
+        predictor.record["rows_per_second"] = _speed(predictor, examples, used, lengths)
     known = trained.embeddings
     return Training(predictor, used[rows], outputs, known and (lambda some: known(rows[some])))
+
+
+def _speed(
+    predictor: Predictor, examples: Examples, rows: np.ndarray, lengths: np.ndarray
+) -> float:
+    """Rows a second from raw columns, on a sample that takes a moment."""
+    count = int(np.clip(_TOKENS_TIMED / (lengths.mean() + 1), 4, _ROWS_TIMED))
+    sample = np.sort(np.random.default_rng(0).permutation(rows)[:count])
+    predictor.predict(examples.features(sample[:1]))  # The first call also sets the network up.
+    chunks, started = list(examples.features(sample)), time.perf_counter()
+    predictor.predict(chunks)
+    return len(sample) / (time.perf_counter() - started)
 
 
 def _validation(
@@ -104,6 +121,8 @@ def _validation(
         "score": own[metric],
         "interval": own["intervals"][metric],
     }
+    if np.isin(rows, trained.stand_in).all():
+        result["before_tuning"] = True
     if trained.baseline:
         result["ngram"] = figures(run.task, trained.baseline)[metric]
     return result

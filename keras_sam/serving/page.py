@@ -38,8 +38,8 @@ def answered(name: str, version: Version, row: Tensors) -> str:
     outputs = version.signatures[FROM_STRINGS].run(row)
     (explanation,) = explain(version.predictor, [columns_of_strings(version.predictor, row)])
     single = {key: _shown(each[0]) for key, each in outputs.items() if each.ndim == 1}
-    single.pop("label", None)  # The explanation is headed by it.
-    facts = {key: text for key, text in single.items() if text}
+    heading = ("label", *explanation.estimate)  # The explanation shows these.
+    facts = {key: text for key, text in single.items() if text and key not in heading}
     return render(name, version, row, explanation=explanation, facts=facts)
 
 

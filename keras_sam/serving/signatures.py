@@ -85,6 +85,12 @@ def _columns(predictor: Predictor, tensors: Mapping[str, np.ndarray], numbers: s
     return {column: read(tensors[names[column]]) for column, read in readers.items()}
 
 
+def columns_of_strings(predictor: Predictor, tensors: Mapping[str, np.ndarray]) -> Columns:
+    """The rows that `from_strings` answers for."""
+    columns = _columns(predictor, tensors, "string")
+    return columns | {name: _bounded(_numbers(columns[name])) for name in predictor.schema.numeric}
+
+
 def _answer(predictor: Predictor, columns: Columns) -> Tensors:
     (answers,) = predictor.output_chunks([columns])
     if (decisions := answers.pop("decisions", None)) is not None:
@@ -94,9 +100,9 @@ def _answer(predictor: Predictor, columns: Columns) -> Tensors:
 
 
 def _answer_strings(predictor: Predictor, columns: Columns) -> Tensors:
-    """A cell that is no plain number or date counts as missing, and its row says so in `unreadable`."""
+    """A cell that is no plain number or date counts as missing, and `unreadable` names it."""
     schema = predictor.schema
-    read = {name: np.array(list(map(_number, columns[name])), object) for name in schema.numeric}
+    read = {name: _numbers(columns[name]) for name in schema.numeric}
     unreadable = {name: [each is None for each in numbers] for name, numbers in read.items()}
     for name in schema.dates:
         unreadable[name] = [bool(cell) and np.isnan(seconds_of(cell)) for cell in columns[name]]
@@ -126,6 +132,10 @@ def _explain(predictor: Predictor, columns: Columns) -> Tensors:
 
 def _strings(spell: Callable[[Any], str], cells: np.ndarray) -> np.ndarray:
     return np.array(list(map(spell, cells)), object)
+
+
+def _numbers(cells: np.ndarray) -> np.ndarray:
+    return np.array(list(map(_number, cells)), object)
 
 
 def _number(cell: str) -> float | None:

@@ -63,9 +63,10 @@ class SingleLabel(Classification):
         return float(np.average(targets == decisions, weights=weights))
 
     def scorer(self) -> "Scorer":
+        from keras_sam.tasks.scoring.ordered import OrderedScorer, are_ordered
         from keras_sam.tasks.scoring.single_label import SingleLabelScorer
 
-        return SingleLabelScorer(self)
+        return (OrderedScorer if are_ordered(self.names) else SingleLabelScorer)(self)
 
     def decode(self, decisions: np.ndarray) -> np.ndarray:
         kind = object if isinstance(self.classes[0], str) else None

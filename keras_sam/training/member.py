@@ -71,7 +71,7 @@ class Member(ABC):
 
     def reason_to_skip(self, run: TrainingRun, earlier: Sequence[FittedMember]) -> str | None:
         """Why it is not worth fitting beside the other members, in words for the user."""
-        return run.spec.plan.skipped.get(self.name)
+        return None
 
     def first_weight(self, spec: ModelSpec) -> float:
         """`starting_weight`, given the other members that are planned."""

@@ -10,7 +10,6 @@ import keras
 import numpy as np
 
 from keras_sam.layers.parts.blend import Blend, Resize, TargetUnits
-from keras_sam.progress import note
 from keras_sam.runtime.names import EMBEDDING_LAYER, PROBABILITIES
 from keras_sam.settings import Settings
 from keras_sam.tasks import Classification, Regression, Task
@@ -43,7 +42,6 @@ def stack(run: TrainingRun, members: Sequence[Member], name: str) -> TrainedMode
     skipped, started = [], time.perf_counter()
     for member in members:
         if len(members) > 1 and (reason := member.reason_to_skip(run, fitted)):
-            note(f"Skipping {member.name}: {reason}.")
             skipped.append({"name": member.name, "skipped": reason})
         else:
             fitted.append(member.fit(run, fitted))

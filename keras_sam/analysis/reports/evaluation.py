@@ -34,7 +34,7 @@ def evaluation_report(evaluation: Evaluation) -> str:
         chart_of=line_chart,
         lengths=_by_length(scored),
         training=outcome(record),
-        curves=_curves(record["history"]),
+        curves=_curves(record["history"]) if "best epoch" in record["choices"] else {},
         wrong=int((scored.outcomes["errors"] > 0).sum()),
         mistakes=_mistakes(scored),
     )

@@ -36,7 +36,7 @@ def fixed(layer: Any, inputs: Any, *weights: np.ndarray) -> Tensor:
 
 @dataclass(frozen=True)
 class Evidence:
-    """Each array has an entry for each of the member's rows. None has seen that row's own answer."""
+    """Each array has an entry for each of the member's rows, which has not seen its answer."""
 
     truth: np.ndarray
     weights: np.ndarray
@@ -63,7 +63,8 @@ class Evidence:
             ]
         start = np.broadcast_to(run.base_logits(), truth.shape)
         if text:
-            start, logits = _text_logits(text, rows, HeldOut(truth, weights * learnt, run.task))
+            held_out = HeldOut(truth, weights * learnt, run.task)
+            start, logits = _text_logits(run, text, rows, held_out)
             features.append((start[:, telling], ColumnSelection(telling.tolist())(logits)))
         if "categories" in run.inputs:
             answers = [truth, truth - run.task.activate(start)][: 1 + bool(text)]
@@ -77,9 +78,11 @@ class Evidence:
         return cls(truth, weights, start, outputs, dense, numbers, (matrix, tensors))
 
 
-def _text_logits(text: Sequence[FittedMember], rows: np.ndarray, held_out: HeldOut) -> Feature:
+def _text_logits(
+    run: TrainingRun, text: Sequence[FittedMember], rows: np.ndarray, held_out: HeldOut
+) -> Feature:
     logits = [each.scores.at(rows) for each in text]
-    start = [each.member.starting_weight for each in text]
+    start = [each.member.first_weight(run.spec) for each in text]
     scale, bias, _ = fit_blend(logits, held_out, start, _PULL_TO_START)
     # A member that adds next to nothing would still cost its time in every prediction.
     used = np.flatnonzero(scale.mean(axis=1) >= 0.02 * scale.mean(axis=1).max())

@@ -26,7 +26,10 @@ class Encoder(Member):
     reads_pieces = cross_validates = True
 
     def applies(self, spec: ModelSpec) -> bool:
-        return bool(spec.plan.budget) or self.name in spec.plan.skipped
+        return bool(spec.plan.budget or spec.plan.skipped.encoder)
+
+    def reason_to_skip(self, run: TrainingRun, earlier: Sequence[FittedMember]) -> str | None:
+        return run.spec.plan.skipped.encoder
 
     def first_weight(self, spec: ModelSpec) -> float:
         return 0.85
@@ -124,7 +127,7 @@ def _calibration(run: TrainingRun, scores: Scores) -> tuple[np.ndarray, np.ndarr
 
 
 def _joined(run: TrainingRun, frozen: Scores, tuned: Scores) -> Scores:
-    """The tuned encoder's scores where it has any, and elsewhere the frozen one's on their scale."""
+    """The tuned encoder's scores where it has any, and else the frozen one's on their scale."""
     (own, own_shift), (other, shift) = _calibration(run, tuned), _calibration(run, frozen)
     logits = (frozen.logits * other + shift - own_shift) / max(own, 1e-3)
     logits[np.searchsorted(frozen.rows, tuned.rows)] = tuned.logits

@@ -100,7 +100,7 @@ def _beginnings(grids: Sequence[np.ndarray]) -> np.ndarray:
 
 
 class _Step:
-    """Adam by TensorFlow's fused kernel: with so few rows in a step, Keras's takes a third of it."""
+    """Adam by TensorFlow's fused kernel: Keras's would take a third of so small a step."""
 
     def __init__(self, layer: PretrainedEncoder, centres: np.ndarray, rate: float) -> None:
         self._layer, self.centres = layer, tf.Variable(centres)

@@ -30,6 +30,9 @@ class WeighedNgrams(Member):
     starting_weight = 1.0
     reads_ngrams = cross_validates = True
 
+    def reason_to_skip(self, run: TrainingRun, earlier: Sequence[FittedMember]) -> str | None:
+        return run.spec.plan.skipped.ngrams
+
     def first_weight(self, spec: ModelSpec) -> float:
         return _BESIDE_ENCODER if spec.plan.budget else self.starting_weight
 

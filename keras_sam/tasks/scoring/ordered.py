@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from keras_sam.tasks.scoring.labels import SingleLabelScorer
 from keras_sam.tasks.scoring.scorer import Outcomes, Scores
+from keras_sam.tasks.scoring.single_label import SingleLabelScorer
 
 _NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,15})(\.[0-9]+)?")  # 007 is a code
 

@@ -1,6 +1,6 @@
 """Whether a training uses the sentence encoder, and whether it trains TextSAM."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,12 +29,21 @@ _TEXT_SAM_SETTINGS = (
 )
 
 
+@dataclass
+class Skipped:
+    """Why `auto` does without each of these, if it does."""
+
+    encoder: str | None = None
+    text_sam: str | None = None
+    ngrams: str | None = None
+
+
 @dataclass(frozen=True)
 class Plan:
     encoder: str | None = None  # the sentence encoder's name, if it is used in any way
     width: int = 0  # of its vectors
     budget: Budget | None = None  # if it reads the rows; otherwise it only gives word vectors
-    skipped: Mapping[str, str] = field(default_factory=dict)  # why, by the member's name
+    skipped: Skipped = field(default_factory=Skipped)
 
 
 def make_plan(
@@ -54,12 +63,12 @@ def make_plan(
     asked = options.encoder == "auto" or bool(settings.sentence_encoder) or effort == "best"
     if options.preset or not (is_auto or options.encoder == "auto"):
         return Plan()
-    skipped: dict[str, str] = {}
+    skipped = Skipped()
     checkpoint, budget, width = None, None, 0
     if options.encoder == "none":
-        skipped["the encoder"] = "it was turned off"
+        skipped.encoder = "it was turned off"
     elif options.teacher and not asked:
-        skipped["the encoder"] = "a student is meant to be quick. --encoder auto adds it"
+        skipped.encoder = "a student is meant to be quick. --encoder auto adds it"
     else:
         try:
             checkpoint = Checkpoint(settings.sentence_encoder or _fitting_encoder(examples, rows))
@@ -67,7 +76,7 @@ def make_plan(
             if options.encoder == "auto" or settings.sentence_encoder:
                 raise
             warn(f"{error} Training goes on without it, which is less accurate with few labels.")
-            skipped["the encoder"] = "it could not be downloaded"
+            skipped.encoder = "it could not be downloaded"
 
     if checkpoint:
         sizes = Architecture(**checkpoint.architecture())
@@ -76,25 +85,22 @@ def make_plan(
             budget = budget_for(effort, count_pieces(checkpoint.name), train, sizes)
         if not budget:
             more = "normal" if effort == "quick" else "best"
-            skipped["the encoder"] = f"it would read this much text only with --effort {more}"
+            skipped.encoder = f"it would read this much text only with --effort {more}"
     if not _asks_for_text_sam(options):
         if effort == "quick":
-            skipped["TextSAM"] = "it takes longer than --effort quick allows"
+            skipped.text_sam = "it takes longer than --effort quick allows"
         elif budget and (effort != "best" or len(train) < _ROWS_FOR_TEXT_SAM):
-            skipped["TextSAM"] = (
-                "with so little text to learn from, the encoder does its job better"
-            )
+            skipped.text_sam = "with so little text to learn from, the encoder does its job better"
     if budget and settings.freeze_encoder:
         budget = Budget(budget.max_tokens)
     if unseen := _only_described(settings, examples, rows):
         if budget:  # Whatever learns from the rows alone learns that these classes never occur.
             budget = Budget(budget.max_tokens)
-            for name in ["n-grams"] + ["TextSAM"] * ("TextSAM" in skipped):
-                skipped[name] = f"there is no example of {listed(unseen)}"
+            skipped.ngrams = f"there is no example of {listed(unseen)}"
         else:
             warn(f"Without the encoder, {listed(unseen)} needs examples, or is never predicted.")
-    used = checkpoint and (budget or "TextSAM" not in skipped)
-    return Plan(checkpoint.name if used else None, width, budget, skipped if is_auto else {})
+    used = checkpoint and (budget or not skipped.text_sam)
+    return Plan(checkpoint.name if used else None, width, budget, skipped if is_auto else Skipped())
 
 
 def _only_described(settings: Settings, examples: Examples, rows: np.ndarray) -> list[str]:
