@@ -144,7 +144,7 @@ def time_tf_idf(texts: list[str], labels: np.ndarray) -> dict:
 
     model = make_pipeline(
         TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True),
-        OneVsRestClassifier(LogisticRegression(C=3, solver="liblinear", dual=True)),
+        OneVsRestClassifier(LogisticRegression(C=3, solver="newton-cg")),
     )
     return {
         "train": len(texts) / seconds(lambda: model.fit(texts, labels)),

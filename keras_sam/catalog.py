@@ -22,6 +22,7 @@ TEXT_SAM_PAPER = {
     "clip_norm": 5.0,
     "average_weights": False,
     "calibrate": False,
+    "patience": 3,  # Plain SGD's loss falls slowly and unevenly.
 }
 WITH_ENCODER = {
     "tokenizer": "wordpiece",

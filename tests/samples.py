@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 import keras_sam
-from keras_sam.sample_data import synthetic_tickets
+from keras_sam.sample_data import synthetic_listings, synthetic_tickets
 
 NUMERIC = ["order_value", "days_since_order", "customer_age"]
 SMALL = {"embedding_dim": 16, "units": 8, "epochs": 3, "batch_size": 16, "learning_rate": 0.02}
@@ -37,3 +37,18 @@ def _fitted(model, multi_label, all_columns, tokenizer):
         model=model, tokenizer=tokenizer, verbose=False, **columns, **SMALL
     )
     return classifier.fit(frame, frame["tags" if multi_label else "team"])
+
+
+LISTING_COLUMNS = {
+    "text": "description",
+    "numeric": ["area", "floor"],
+    "categorical": "district",
+    "dates": ["listed", "available"],
+}
+
+
+@cache
+def fitted_regressor():
+    """The default model, on synthetic flats. Shared between tests, so leave it unchanged."""
+    flats = synthetic_listings(600)
+    return keras_sam.DocumentRegressor(verbose=False, **LISTING_COLUMNS).fit(flats, flats["rent"])

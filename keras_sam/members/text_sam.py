@@ -88,7 +88,9 @@ def _sentences(spec: ModelSpec, token_ids: Tensor) -> Tensor:
     if settings.dropout:
         sentences = keras.layers.Dropout(settings.dropout, name="sentence_dropout")(sentences)
     if settings.sentence_lstm:
-        sentences = BiLSTM(settings.units, name="sentence_lstm")(sentences)
+        lstm = BiLSTM(settings.units, name="sentence_lstm")
+        sentences = lstm(sentences)
+        _initialise(spec, lstm)
     return sentences
 
 
@@ -99,4 +101,13 @@ def _read_words(spec: ModelSpec, token_ids: Tensor, kind: type[WordReader], name
     encoder = kind(*spec.table_shape, settings.units, dropout=settings.dropout, name=name)
     encoded = encoder(token_ids)
     spec.initialise(encoder.embedding)
+    _initialise(spec, encoder.lstm)
     return encoded
+
+
+def _initialise(spec: ModelSpec, lstm: BiLSTM) -> None:
+    """The paper starts every kernel by Xavier's rule, where Keras makes these orthogonal."""
+    if spec.settings.paper:
+        for direction in (lstm.forward_lstm, lstm.backward_lstm):
+            kernel = direction.cell.recurrent_kernel
+            kernel.assign(keras.initializers.GlorotUniform()(kernel.shape))

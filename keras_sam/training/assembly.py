@@ -12,6 +12,7 @@ import numpy as np
 from keras_sam import catalog
 from keras_sam.errors import KerasSamError, suggestion
 from keras_sam.features.vectors import load_vectors
+from keras_sam.progress import note
 from keras_sam.settings import Settings
 from keras_sam.tables import Columns, Examples, Schema
 from keras_sam.tasks import Classification
@@ -63,6 +64,10 @@ def prepare(
         options.checkpoints.open(identity | asdict(settings), options.resume)
 
     paper_cleaning = settings.paper and entry.paper is catalog.TEXT_SAM_PAPER
+    if paper_cleaning and options.vectors is None:
+        note(
+            "The paper starts from GloVe's 200-dimensional word vectors. Give them with --vectors."
+        )
     preprocessor = preparation.new_preprocessor(schema, settings, paper_cleaning, encoder)
     preparation.adapt(preprocessor, with_unlabeled(rows.learnable), vectors, encoder)
     documents = preparation.tokenise(preprocessor, with_unlabeled(slice(None)), digest, cache)

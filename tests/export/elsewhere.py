@@ -12,7 +12,7 @@ def from_saved_model(folder, columns):
     signature = tf.saved_model.load(folder).signatures["serving_default"]
     answers = signature(**{name: tf.constant(cells) for name, cells in columns.items()})
     answers = {name: tensor.numpy() for name, tensor in answers.items()}
-    return answers | {"label": [label.decode() for label in answers["label"]]}
+    return answers | {"label": [label.decode() for label in answers.get("label", ())]}
 
 
 def from_tflite(folder, columns):

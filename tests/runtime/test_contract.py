@@ -26,17 +26,19 @@ from keras_sam.runtime.names import EMBEDDING, LOGITS, PROBABILITIES
 from keras_sam.runtime.numpy_network import NumpyNetwork
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import read_features
-from keras_sam.tasks import MultiLabel, SingleLabel
+from keras_sam.tasks import MultiLabel, Regression, SingleLabel
 from tests.samples import NUMERIC, tickets
 
 NAMES = ("a", "b", "c")
 TASKS = {
     "single": (SingleLabel(NAMES, NAMES), {}),
     "several": (MultiLabel(NAMES, NAMES), {"multi_label": True}),
+    "number": (Regression(), {"task": "regression"}),
 }
 VARIANTS = {
     "text": ({"text": "text"}, {}),
     "columns": ({"text": ["title", "text"], "numeric": NUMERIC, "categorical": "channel"}, {}),
+    "dates": ({"text": "text", "dates": ["opened", "closed"]}, {}),
     "paper": (
         {"text": "text", "numeric": NUMERIC, "ngram_order": 3},
         {"scale": False, "sentence_lstm": False, "combine": "concatenate"},
@@ -57,7 +59,8 @@ def cases():
 def adapted(variant):
     vectorizer = DocumentVectorizer(max_sentences=6, max_words=9, max_bytes=2000)
     preprocessor = Preprocessor(**VARIANTS[variant][0], vectorizer=vectorizer)
-    preprocessor.adapt(tickets(80))
+    days = np.datetime64("2024-01-01") + np.arange(80) * 5
+    preprocessor.adapt(tickets(80).assign(opened=days, closed=days + np.arange(80) % 9))
     return preprocessor
 
 

@@ -1,0 +1,53 @@
+"""What the member for the other columns can learn, on synthetic rows with a known rule."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import keras_sam
+
+pytestmark = pytest.mark.filterwarnings("ignore::keras_sam.errors.KerasSamWarning")
+
+
+def rows(count, seed):
+    """A third of the labels each follow one rule. The shops are too many to list."""
+    random = np.random.default_rng(seed)
+    rule = random.choice(["amount", "shop", "phone"], count)
+    credit, amount = random.random(count) < 0.5, random.normal(size=count)
+    shop, has_phone = random.integers(0, 150, count), random.random(count) < 0.5
+    rules = {"amount": credit == (amount > 0), "shop": shop % 2 == 0, "phone": has_phone}
+    return pd.DataFrame(
+        {
+            "text": np.where(credit, "a credit note", "a debit note"),
+            "rule": rule,
+            "amount": np.where(rule == "amount", amount, 0),
+            "shop": np.where(rule == "shop", shop.astype(str), ""),
+            "calls": np.where(has_phone | (rule != "phone"), random.normal(size=count), np.nan),
+            "serial": random.integers(0, 2000, count).astype(str),
+            "label": np.select([rule == name for name in rules], list(rules.values()), False),
+        }
+    )
+
+
+@cache
+def classifier():
+    columns = {"numeric": ["amount", "calls"], "categorical": ["rule", "shop", "serial"]}
+    model = keras_sam.DocumentClassifier(text="text", effort="quick", encoder="none", **columns)
+    return model.fit(train := rows(3000, 0), train["label"])
+
+
+@pytest.mark.parametrize(
+    "rule",
+    ["amount", "shop", "phone"],
+    ids=["text with a number", "a category with many values", "a missing value"],
+)
+def test_it_learns_from(rule):
+    test = rows(900, 1).query("rule == @rule")
+    assert classifier().score(test, test["label"]) > 0.9
+
+
+def test_its_held_out_score_is_not_flattered_by_a_category_of_noise():
+    test, record = rows(3000, 2), classifier()._predictor.record["validation"]
+    assert record["score"] == pytest.approx(classifier().score(test, test["label"]), abs=0.02)
