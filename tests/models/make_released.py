@@ -2,7 +2,7 @@
 
     python -m tests.models.make_released
 
-Between them the models hold every layer. Never make an older version's files again.
+With the older versions' they hold every layer. Never make an older version's files again.
 """
 
 import json
@@ -12,37 +12,68 @@ from pathlib import Path
 
 import keras_sam
 from keras_sam.runtime.manifest import FORMAT_VERSION
-from tests.samples import NUMERIC, SMALL, tickets
+from keras_sam.sample_data import synthetic_listings
+from tests.samples import LISTING_COLUMNS, NUMERIC, SMALL, tickets
+from tests.tiny_encoders import replace_the_hub
+
+COLUMNS = {"text": ["title", "text"], "numeric": NUMERIC, "categorical": ["channel"]}
+TINY = SMALL | {"embedding_dim": 4, "units": 2}
+AWKWARD = "Café &amp; 茶 😀<br>PLEASE help"
+WORDS = {"billing": "发票错了", "delivery": "包裹还没有到", "technical": "应用无法登录"}
+
+
+def gated():
+    train, valid = tickets(), tickets(200, seed=2)
+    classifier = keras_sam.DocumentClassifier(**COLUMNS).fit(train, train["team"])
+    return classifier.threshold(valid, valid["team"], min_precision=0.95), new_tickets()
+
+
+def chinese():
+    train = tickets(60)
+    train["text"] = train["team"].map(WORDS) + train["customer_age"].astype(str)
+    classifier = keras_sam.DocumentClassifier(text="text").fit(train, train["team"])
+    return classifier, train[["text"]][:6]
+
+
+def tagged(**settings):
+    train = tickets()
+    classifier = keras_sam.DocumentClassifier(**COLUMNS, **settings)
+    return classifier.fit(train, train["tags"]), new_tickets()
+
+
+def regressor():
+    train, rows = synthetic_listings(200), synthetic_listings(6, seed=1).drop(columns="rent")
+    rows.loc[0, ["description", "area", "district", "listed"]] = [AWKWARD, None, "", None]
+    return keras_sam.DocumentRegressor(**LISTING_COLUMNS).fit(train, train["rent"]), rows
+
+
+def new_tickets():
+    rows = tickets(6, seed=1).drop(columns=["tags", "team"])
+    rows.loc[0, ["text", "order_value", "channel"]] = [AWKWARD, None, ""]
+    return rows
+
 
 MODELS = {
-    "auto": ("team", {}),
-    "ngram": ("tags", {"ngram_order": 3}),
-    "numeric_embedding": ("team", {}),
-    "text_rnn": ("team", {"tokenizer": "wordpiece"}),
-    "text_han": ("team", {"paper": True}),
-    "text_sam_att": ("tags", {"select_numeric": True}),
+    "auto": gated,
+    "auto_chinese": chinese,
+    "auto_regressor": regressor,
+    "auto_text_sam": lambda: tagged(encoder="none", **TINY),
+    "text_han": lambda: tagged(model="text_han", paper=True, **TINY),
 }
 
 if __name__ == "__main__":
-    train, rows = tickets(), tickets(6, seed=1).drop(columns=["tags", "team"])
-    rows.loc[0, ["text", "order_value", "channel"]] = ["Café &amp; 茶 😀<br>PLEASE help", None, ""]
-    for name, (label, settings) in MODELS.items():
+    replace_the_hub()
+    for name, make in MODELS.items():
         archive = Path(__file__).parent / "released" / f"{FORMAT_VERSION}-{name}"
         if archive.with_suffix(".zip").exists():
             continue
-        classifier = keras_sam.DocumentClassifier(
-            model=name,
-            text=["title", "text"],
-            numeric=NUMERIC,
-            categorical=["channel"],
-            **SMALL | {"embedding_dim": 4, "units": 2} | settings,
-        ).fit(train, train[label])
+        estimator, rows = make()
+        answers = estimator.predict_frame(rows)
         expected = {
             "rows": json.loads(rows.to_json(orient="records")),
-            "probabilities": classifier.predict_proba(rows).tolist(),
-            "labels": list(classifier.predict(rows)),
+            "answers": json.loads(answers.to_json(orient="records")),
         }
         with tempfile.TemporaryDirectory() as folder:
-            classifier.save(Path(folder) / "model")
+            estimator.save(Path(folder) / "model")
             (Path(folder) / "expected.json").write_text(json.dumps(expected), "utf-8")
             shutil.make_archive(str(archive), "zip", folder)

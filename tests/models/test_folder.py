@@ -23,9 +23,14 @@ def test_the_current_format_has_saved_models():
 def test_a_released_model_still_gives_its_predictions(archive, tmp_path):
     shutil.unpack_archive(archive, tmp_path)
     expected = json.loads((tmp_path / "expected.json").read_text("utf-8"))
-    classifier, rows = keras_sam.load(tmp_path / "model"), pd.DataFrame(expected["rows"])
-    assert_allclose(classifier.predict_proba(rows), expected["probabilities"], atol=1e-5)
-    assert list(classifier.predict(rows)) == expected["labels"]
+    estimator, rows = keras_sam.load(tmp_path / "model"), pd.DataFrame(expected["rows"])
+    if archive.stem.startswith("1-"):
+        assert_allclose(estimator.predict_proba(rows), expected["probabilities"], atol=1e-5)
+        assert list(estimator.predict(rows)) == expected["labels"]
+    else:
+        answers = pd.DataFrame(expected["answers"])
+        found = estimator.predict_frame(rows)[answers.columns]
+        pd.testing.assert_frame_equal(found, answers, check_dtype=False, rtol=1e-5, atol=1e-5)
 
 
 @pytest.fixture
