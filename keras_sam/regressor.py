@@ -74,7 +74,7 @@ class DocumentRegressor(RegressorMixin, DocumentEstimator):
                 "No rows were held out, so this model has no intervals. Train it with "
                 "validation_data, or with a validation_fraction above 0."
             )
-        return interval.astype(np.float64)
+        return interval
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R²: 1 is perfect, and 0 is as good as the mean of `y`. Rows without a `y` are skipped."""

@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, add_dummy_feature
 
 import keras_sam
 from keras_sam import DocumentClassifier, KerasSamError
@@ -75,7 +76,8 @@ def test_ngram_equals_scikit_learn():
     ours = quick(c=3, calibrate=False, validation_fraction=0).fit(texts, TRAIN["team"])
     theirs = make_pipeline(
         TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True, token_pattern=r"\w+"),
-        OneVsRestClassifier(LogisticRegression(C=3, solver="newton-cg")),
+        FunctionTransformer(add_dummy_feature),  # Our bias is regularised like any weight.
+        OneVsRestClassifier(LogisticRegression(C=3, solver="newton-cg", fit_intercept=False)),
     ).fit(texts, TRAIN["team"])
     assert_allclose(ours.transform(texts), theirs.decision_function(texts), atol=0.03)
 

@@ -33,7 +33,20 @@ from keras_sam.errors import KerasSamError, KerasSamWarning, printable
 _USER_MISTAKE, _INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 2, 130, 141, 143
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        """A reader that leaves early is no failure, though click would exit with 1."""
+        try:
+            return super().invoke(context)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(_PIPE_CLOSED)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(__version__, prog_name="keras-sam")
 def commands() -> None:
     """Classify documents that come with numbers: reviews, tickets, listings."""
@@ -71,9 +84,6 @@ def main(arguments: list[str] | None = None) -> None:
         except (click.Abort, KeyboardInterrupt):
             echo("Interrupted.", err=True)
             sys.exit(_INTERRUPTED)
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            sys.exit(_PIPE_CLOSED)
         except (KerasSamError, OSError) as error:
             echo(f"Error: {error}", err=True)
             sys.exit(_USER_MISTAKE)

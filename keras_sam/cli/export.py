@@ -10,6 +10,7 @@ from keras_sam.cli.startup import open_model, start_tensorflow
 from keras_sam.errors import KerasSamError
 from keras_sam.files import name_of
 from keras_sam.progress import note
+from keras_sam.runtime import manifest
 
 
 @click.command()
@@ -49,6 +50,7 @@ def export(
         raise KerasSamError("--version applies only to --format saved_model.")
     if name and kind != "container":
         raise KerasSamError("--name applies only to --format container.")
+    manifest.read(folder)  # A mistyped folder is refused before anything heavy loads.
     predictor = open_model(folder)
     if kind == "container":
         from keras_sam.export.container import write_container

@@ -41,8 +41,8 @@ def _cores() -> int | None:
 
 def gains_from_onednn(flags: Mapping[str, Any], chosen: Mapping[str, Any]) -> bool:
     """Transformers do, and bfloat16 is slow without it."""
-    preset = preset_of(flags["encoder"])
-    return bool(preset or flags["teacher"]) or chosen.get("precision") == "mixed_bfloat16"
+    transformer = preset_of(flags["encoder"]) or flags["teacher"] or chosen.get("effort") == "best"
+    return bool(transformer) or chosen.get("precision") == "mixed_bfloat16"
 
 
 def open_model(folder: "Path", mapped: bool = False) -> "Predictor":

@@ -7,6 +7,8 @@ from keras_sam.layers.graph.forms import ON_TENSORFLOW
 from keras_sam.layers.numeric_projection import NumericProjection
 from keras_sam.layers.parts import (  # noqa: F401 - private layers, which saved zoo models name
     blend,
+    boosted_trees,
+    evidence,
     mean_vector,
     sequence_encoder,
     tabular,

@@ -35,16 +35,17 @@ def extras_for(
     def some(rows: np.ndarray, most: int) -> np.ndarray:
         return np.sort(random.permutation(rows)[:most])
 
+    labelled = run.learnable[run.learnable < len(used)]  # A student learns from other rows too.
     never_learnt = np.setdiff1d(trained.scores.rows, run.learnable)
     honest = len(never_learnt) >= _ENOUGH_NEVER_LEARNT
     if len(rows := some(never_learnt if honest else trained.scores.rows, _MOST_HELD_OUT)):
         outputs = {PROBABILITIES: held_out[np.searchsorted(trained.scores.rows, rows)]}
     else:
-        rows = some(run.learnable, _MOST_HELD_OUT)
+        rows = some(labelled, _MOST_HELD_OUT)
         outputs = predictor.run(run.documents, rows, [PROBABILITIES])
 
     most = min(profile.MOST_ROWS, _PROFILED_CELLS // len(examples.schema.columns))
-    columns, _ = profile.sampled(examples.features(used[some(run.learnable, most)]), most)
+    columns, _ = profile.sampled(examples.features(used[some(labelled, most)]), most)
     decisions = predictor.predictions(outputs[PROBABILITIES]).decisions
     summary = {"columns": profile.profile_of(columns, examples.schema), "never_learnt": honest}
     if not isinstance(task, Classification):
@@ -63,7 +64,7 @@ def extras_for(
     if EMBEDDING in predictor.network.widths and not trained.embeds_logits:
         # Rows that must be read again are kept to a small share of the training's time.
         most = _MOST_LEARNT if trained.embeddings else max(_MOST_HELD_OUT, 10 * task.width)
-        chosen = some(run.learnable, most)
+        chosen = some(labelled, most)
         learnt = Learnt(chosen, task.strata(run.targets[chosen]), embeddings(chosen))
         outputs[EMBEDDING] = embeddings(rows)
     others = _out_of_scope_outputs(predictor, run) if run.options.out_of_scope else None

@@ -99,7 +99,7 @@ class Regression(Task):
         return RegressionScorer(self)
 
     def decode(self, decisions: np.ndarray) -> np.ndarray:
-        return np.asarray(decisions, np.float64)
+        return np.asarray(decisions, np.float32)
 
     def texts(self, decisions: np.ndarray) -> list[str]:
         return [f"{value:.7g}" for value in np.asarray(decisions).tolist()]

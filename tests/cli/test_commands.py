@@ -58,7 +58,7 @@ def test_train_evaluate_predict_and_embed_agree_with_python(run, suffix):
     predicted = pd.read_csv(io.StringIO(run("predict", "m", data, "--keep", "channel").out))
     assert list(predicted)[:4] == ["channel", "predicted_label", "confidence", "p_billing"]
     assert predicted["channel"].tolist() == FRAME["channel"].tolist()
-    assert_allclose(predicted.iloc[:, 3:], classifier.predict_proba(FRAME), atol=1e-6)
+    assert_allclose(predicted.filter(regex="^p_"), classifier.predict_proba(FRAME), atol=1e-6)
 
     run("embed", "m", data, "--out", "e.npy")
     assert_allclose(np.load("e.npy"), classifier.transform(FRAME), atol=1e-6)

@@ -7,7 +7,16 @@ MESSAGES = ["where is my parcel", "Card declined again", "pls call me back", "Re
 SPANISH = ["dónde está mi paquete", "no funciona la tarjeta", "quiero hablar con alguien"]
 ENGLISH_TABLES = {
     "short": [*MESSAGES, "ok", "thx", "no"],
-    "jargon": ["NPE in getUser() after OAuth2 refresh", "k8s pod OOMKilled", "pt c/o SOB, hx COPD"],
+    "jargon": [
+        "NPE in getUser() after OAuth2 refresh",
+        "k8s pod OOMKilled",
+        "pt c/o SOB, hx COPD",
+        "502 from nginx on /api/v2",
+        "segfault in libssl",
+        "bump deps, fix lint",
+        "SSO redirect loop",
+        "cron job stuck",
+    ],
     "titles": ["Cozy 2BR in Bushwick", "USB-C hub 7-in-1", "Mug, 12 oz", "LED lamp", "Sofa"],
     "tweets": ["@jose_maria lol u ok?? 😂😂 #viernes", "omg sooo good https://t.co/aZ9kQ", "smh"],
     "a few others": MESSAGES * 10 + SPANISH,

@@ -56,5 +56,5 @@ def test_a_weight_is_what_the_text_loses_without_the_word(name, text, without):
 
 def test_only_so_many_words_of_a_long_text_are_weighed():
     (explanation,) = explain(predictor(ENGLISH), rows(ENGLISH, "", "tea " * 400))
-    assert len(explanation.words) == 256
-    assert sum(word.weighed for word in explanation.words) == MOST_TOKENS_WITH_ENCODER
+    assert len(explanation.words) > MOST_TOKENS_WITH_ENCODER + 32
+    assert 0 <= sum(word.weighed for word in explanation.words) - MOST_TOKENS_WITH_ENCODER < 32

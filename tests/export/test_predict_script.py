@@ -19,7 +19,7 @@ import keras_sam
 from keras_sam.cli import main
 from keras_sam.export.predict import csv_lines
 from keras_sam.tables import open_table, prediction_frame, read_features, write_table
-from keras_sam.tasks import Predictions, SingleLabel
+from keras_sam.tasks import SingleLabel
 from tests.export.helpers import questions, script
 from tests.samples import tickets
 
@@ -73,11 +73,9 @@ def test_any_label_is_printed_as_the_command_prints_it(labels, tmp_path_factory)
     path, ids = tmp_path_factory.getbasetemp() / "labels.csv", np.arange(len(labels))
     probabilities = np.random.default_rng(0).random((len(ids), len(ids)), np.float32)
     known = SingleLabel(tuple(labels), tuple(labels))
-    frame = prediction_frame(
-        None, known, Predictions(probabilities, ids, probabilities[0])._asdict()
-    )
-    write_table([frame], path, overwrite=True)
-    answers = {"label": labels, "confidence": probabilities[0], "probabilities": probabilities}
+    answers = {"confidence": probabilities[0], "probabilities": probabilities}
+    write_table([prediction_frame(None, known, answers | {"decisions": ids})], path, overwrite=True)
+    answers["label"] = labels
     assert "".join(csv_lines(labels, answers)).encode() == path.read_bytes()
 
 

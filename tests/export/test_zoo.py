@@ -44,6 +44,7 @@ SERVING_OPS = """
     TensorListReserve TensorListSetItem TensorScatterUpdate Tile TopKV2 Transpose UnicodeDecode
     UnicodeEncode UnicodeTranscode Unique UniqueV2 Unpack UnsortedSegmentJoin UnsortedSegmentMax
     UnsortedSegmentSum UpperBound VarHandleOp Where While ZerosLike
+    Erf OneHot Sqrt Square TensorListLength
 """
 TFLITE_OPS = """
     ABS ADD ARG_MAX BATCH_MATMUL CAST CONCATENATION DIV EQUAL EXPAND_DIMS FILL FLOOR_DIV

@@ -46,7 +46,7 @@ def test_the_default_tunes_it_says_so_repeats_and_needs_no_hub_later(tmp_path, c
     assert_array_equal(fit().predict_proba(texts), expected)
     inputs = classifier.preprocessor_({"text": texts})
     assert_allclose(classifier.model_(inputs), expected, atol=1e-5)
-    assert classifier.transform(texts).shape == (20, WIDTH)
+    assert classifier.transform(texts).shape == (20, max(WIDTH, 100))  # TextSAM's width
     assert {"loss", "val_loss", "val_accuracy"} <= set(classifier.history_)
     classifier.save(tmp_path / "model")
     asked = request.getfixturevalue("no_hub")

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,6 @@ import pytest
 import keras_sam
 from keras_sam import KerasSamError
 from keras_sam.members.ngrams import PlainNgrams
-from keras_sam.runtime import manifest
 from keras_sam.tables import as_table, examples_from
 from keras_sam.training import distillation
 from keras_sam.training.assembly import prepare
@@ -148,11 +148,8 @@ def test_mistakes_are_named_before_training(options, message, monkeypatch):
         classifier(**options).fit(frame, frame["kind"])
 
 
-def test_loading_an_encoder_model_names_the_extra(teacher, tmp_path, monkeypatch):
+def test_loading_an_encoder_model_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "keras_hub", None)
-    copy = shutil.copytree(teacher, tmp_path / "copy")
-    description = manifest.read(copy)
-    description["training"]["encoder"] = "any"
-    manifest.write(copy, description)
+    shutil.unpack_archive(Path(__file__).parents[1] / "release/fixtures/encoder.zip", tmp_path)
     with pytest.raises(KerasSamError, match=r"keras-sam\[pretrained\]"):
-        keras_sam.load(copy)
+        keras_sam.load(tmp_path / "model")

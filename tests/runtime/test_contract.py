@@ -27,7 +27,7 @@ from keras_sam.runtime.numpy_network import NumpyNetwork
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import read_features
 from keras_sam.tasks import MultiLabel, Regression, SingleLabel
-from tests.samples import NUMERIC, tickets
+from tests.samples import NUMERIC, fitted, fitted_regressor, tickets
 
 NAMES = ("a", "b", "c")
 TASKS = {
@@ -108,6 +108,20 @@ def test_a_zoo_model_answers_as_in_keras(name, task, variant, monkeypatch):
     assert np.ptp(found[PROBABILITIES], axis=0).max() > 1e-3
     for output, values in found.items():
         assert_allclose(values, expected[output], atol=1e-4, rtol=1e-5, err_msg=output)
+
+
+@pytest.mark.parametrize(
+    "trained",
+    [fitted, fitted_regressor, pytest.param(lambda: fitted("auto", True), marks=pytest.mark.full)],
+)
+def test_a_trained_default_with_its_encoder_and_trees_answers_as_in_keras(trained):
+    predictor = trained()._predictor
+    assert predictor.preprocessor.encoder
+    assert isinstance(predictor.network, NumpyNetwork)
+    columns = probe_rows(predictor.preprocessor)
+    expected = graph(predictor.model, predictor.preprocessor(columns), [PROBABILITIES])
+    found = predictor.predict([columns]).probabilities
+    assert_allclose(found, expected[PROBABILITIES], atol=1e-4, rtol=1e-4)
 
 
 WORDS = st.sampled_from(["refund", "the", "app", "urgent", ".", "!", "\n", "<br>", "😀"])

@@ -9,14 +9,15 @@ import pytest
 
 from keras_sam.errors import KerasSamError
 from keras_sam.tables import open_table, prediction_frame, write_table
-from keras_sam.tasks import Predictions, SingleLabel
+from keras_sam.tasks import SingleLabel
 
 LABELS = SingleLabel(("-1", "+1"), ("-1", "+1"))
 PROBABILITIES = np.float32([[0.25, 0.75], [1 - 1e-6, 1e-6]])
 
 
 def predictions(kept=None, top_k=None):
-    named = Predictions(PROBABILITIES, np.array([1, 0]), PROBABILITIES.max(1))._asdict()
+    named = {"probabilities": PROBABILITIES, "decisions": np.array([1, 0])}
+    named["confidence"] = PROBABILITIES.max(1)
     return prediction_frame(kept, LABELS, named, top_k)
 
 

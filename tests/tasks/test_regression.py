@@ -19,7 +19,13 @@ def test_scaling_standardises_and_can_be_undone(seed, kind, negative):
     scaled = scale.scaled(values)
     assert_allclose([scaled.mean(), scaled.std()], [0, 1], atol=1e-6)
     assert_allclose(scale.values(scaled), values, atol=1e-6 * values.std())
-    assert kind == "exponential" or scale.skewed == (kind == "lognormal")
+
+
+@pytest.mark.parametrize(("kind", "skewed"), [("normal", False), ("lognormal", True)])
+@pytest.mark.parametrize("factor", [0.01, -250])
+def test_a_long_tail_is_evened_out_on_either_side(kind, skewed, factor):
+    values = getattr(np.random.default_rng(0), kind)(size=3000) * factor
+    assert TargetScale.fit(values, clip=False).skewed == skewed
 
 
 def test_intervals_cover_nine_in_ten_where_errors_are_small_and_where_they_are_large():

@@ -11,6 +11,7 @@ from keras_sam.settings import Settings, checked
 
 GUESS, BASELINE = "stratified guess", "ngram"
 TEXT_ONLY, PLAIN_NUMBERS = "text only", "text + plain numbers"
+_TAKE_PLAIN_NUMBERS = ("auto", "ngram")
 _PROJECTING_MODEL = "numeric_embedding"
 # Any other setting is meant for the models under test, and leaves the baseline where it is.
 _BASELINE_SETTINGS = ("seed", "validation_fraction", "class_weight", "ngram_order", "max_ngrams")
@@ -48,7 +49,7 @@ class Plan:
             bare = {k: v for k, v in variant.settings.items() if k != "descriptions"}
             controls.append(replace(control, series=TEXT_ONLY, settings=bare, text_only=True))
             # For a model that takes the plain numbers anyway, this would repeat its own row.
-            projects = not (callable(variant.model) or catalog.ZOO[variant.model].reads_ngrams)
+            projects = not (callable(variant.model) or variant.model in _TAKE_PLAIN_NUMBERS)
             if projects and variant.settings.get("combine") != "concatenate":
                 plain = {**variant.settings, "combine": "concatenate"}
                 controls.append(replace(control, series=PLAIN_NUMBERS, settings=plain))

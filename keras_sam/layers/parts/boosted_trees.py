@@ -29,7 +29,7 @@ class BoostedTrees(keras.layers.Layer):
     def call(self, x: Tensor) -> Tensor:
         count, trees = 2**self.depth - 1, np.arange(self.trees, dtype="int32")
         starts = ops.expand_dims(ops.arange(ops.shape(x)[0], dtype="int32"), 1) * x.shape[1]
-        cells, nodes, nearest = ops.reshape(x, [-1]), 0 * starts, FADE
+        cells, nodes, nearest = ops.reshape(x, [-1]), 0, FADE
         for _ in range(self.depth):
             at = nodes + trees * count
             values = ops.take(cells, ops.take(self.features, at, axis=0) + starts, axis=0)

@@ -41,6 +41,11 @@ def _unit_normalization(layer: SavedLayer) -> Forward:
     return lambda x: x / np.maximum(np.linalg.vector_norm(x, axis=axis, keepdims=True), 1e-7)
 
 
+@form("Reshape")
+def _reshape(layer: SavedLayer) -> Forward:
+    return lambda x: x.reshape(len(x), *layer.config["target_shape"])
+
+
 @form("Concatenate")
 def _concatenate(layer: SavedLayer) -> Forward:
     return lambda parts: np.concatenate(parts, layer.config["axis"])
