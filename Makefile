@@ -5,7 +5,7 @@ MAIN := .venv/$(BIN)
 # tests the layers on both Keras releases, which treat masks differently.
 SECOND := .venv-pretrained/$(BIN)
 SECOND_TESTS := tests/pretrained tests/layers/test_contract.py tests/release/test_fixtures.py::test_a_model_with_a_pretrained_encoder
-PARALLEL := --numprocesses 2 --dist loadfile
+PARALLEL := --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 # The installs below leave compiling to the first import. Without a cache, every process would
 # spend seconds on compiling TensorFlow again.
 unexport PYTHONDONTWRITEBYTECODE

@@ -19,7 +19,11 @@ def plots(notebook):
     return sum("image/png" in output.get("data", {}) for output in outputs(notebook))
 
 
-@each_notebook
+@pytest.mark.parametrize(
+    "path",
+    [*(pytest.param(path, marks=pytest.mark.full) for path in NOTEBOOKS[:-1]), NOTEBOOKS[-1]],
+    ids=lambda path: path.stem,
+)
 def test_it_runs_at_a_small_size(path, tmp_path, monkeypatch):
     monkeypatch.setenv("KERAS_SAM_SMALL", "1")
     monkeypatch.delenv("MPLBACKEND", raising=False)

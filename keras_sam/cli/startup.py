@@ -1,5 +1,6 @@
 """Loading TensorFlow without its notices."""
 
+import gc
 import os
 import sys
 from collections.abc import Mapping
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 def start_tensorflow(onednn: bool = False) -> None:
     """Set TF_CPP_MIN_LOG_LEVEL yourself to see everything."""
     reuse_freed_memory()
+    gc.set_threshold(100_000)  # Importing and tracing make millions of objects that all live on.
     os.environ["KERAS_BACKEND"] = "tensorflow"
     if "tensorflow" not in sys.modules:
         os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or it takes the whole card

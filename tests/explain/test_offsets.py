@@ -32,7 +32,9 @@ def check_cases(classifier):
             assert cells[part["column"]][part["start"] : part["end"]] == part["text"]
 
 
-@pytest.mark.parametrize("options", [{}, {"tokenizer": "wordpiece"}], ids=["words", "wordpiece"])
+@pytest.mark.parametrize(
+    "options", [{}, {"model": "ngram", "tokenizer": "wordpiece"}], ids=["words", "wordpiece"]
+)
 def test_offsets_cut_each_word_from_the_original(options):
     check_cases(fitted(**options))
 
@@ -51,7 +53,7 @@ fragments = st.sampled_from(["late", "refundings ", " ", ". ", "\n", "&lt;", "<p
 @settings(max_examples=40)
 @given(st.lists(fragments | st.text(max_size=3), max_size=80).map("".join))
 def test_words_never_overlap_and_the_page_shows_the_whole_cell(text):
-    (explanation,) = explained(fitted(tokenizer="wordpiece"), [text])
+    (explanation,) = explained(fitted("ngram", tokenizer="wordpiece"), [text])
     words = [word for word in explanation.words if word.column == "text"]
     edges = [edge for word in words for edge in (word.start, word.end)]
     assert edges == sorted(edges)

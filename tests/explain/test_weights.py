@@ -165,7 +165,8 @@ def test_attention_is_that_of_the_layers(model):
         np.testing.assert_allclose([p["attention"] for p in record[key]], expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("tokenizer", [pytest.param("words", marks=pytest.mark.full), "wordpiece"])
+@pytest.mark.full
+@pytest.mark.parametrize("tokenizer", ["words", "wordpiece"])
 def test_the_signature_agrees_with_python(tokenizer):
     classifier = fitted(tokenizer=tokenizer)
     frame = rows({}, {"text": "Trackings crashed, and refunding late"}, {"text": "", "title": ""})

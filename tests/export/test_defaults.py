@@ -42,7 +42,7 @@ def exported(model, kind):
     return getattr(keras_sam.export, f"to_{kind}")(model(), tempfile.mkdtemp(dir=SCRATCH))
 
 
-@pytest.mark.parametrize("kind", ["saved_model", "tflite"])
+@pytest.mark.parametrize("kind", [pytest.param("saved_model", marks=pytest.mark.full), "tflite"])
 def test_an_english_regressor_and_a_chinese_classifier(kind, tmp_path):
     assert fitted_regressor().preprocessor_.encoder == ENGLISH
     assert chinese().preprocessor_.encoder == MULTILINGUAL
@@ -61,6 +61,7 @@ def test_an_english_regressor_and_a_chinese_classifier(kind, tmp_path):
     assert_allclose(labels["novelty"], chinese().predict_frame(texts)["novelty"], atol=1e-3)
 
 
+@pytest.mark.full
 def test_the_regressors_explain_signature_is_in_the_targets_units():
     rows = synthetic_listings(2, seed=4)[list(flats())]
     with served(exported(fitted_regressor, "saved_model")) as serve:

@@ -37,7 +37,7 @@ STRINGS = [
     scope="module",
     params=[
         ("auto", False, True),
-        ("text_sam_att", True, True),
+        pytest.param(("text_sam_att", True, True), marks=pytest.mark.full),
         pytest.param(("auto", False, False, "wordpiece"), marks=pytest.mark.full),
     ],
     ids=str,

@@ -31,27 +31,27 @@ CASES = [
 # Core ops with CPU kernels, which every build of TF Serving links. Think before adding one.
 SERVING_OPS = """
     Abs Add AddV2 All Any ArgMax Assert AssignVariableOp BatchMatMulV2 BiasAdd BroadcastTo Cast
-    ConcatV2 Const Cumsum DecodeRaw DisableCopyOnRead EnsureShape Equal Exp ExpandDims Fill FloorDiv
-    FloorMod GatherNd GatherV2 Greater GreaterEqual HashTableV2 Identity If InvertPermutation
-    IsFinite Less LessEqual Log LogicalAnd LogicalNot LogicalOr LookupTableFindV2
+    ConcatV2 Const Cumsum DecodeRaw DisableCopyOnRead EnsureShape Equal Erf Exp ExpandDims Fill
+    FloorDiv FloorMod GatherNd GatherV2 Greater GreaterEqual HashTableV2 Identity If
+    InvertPermutation IsFinite Less LessEqual Log LogicalAnd LogicalNot LogicalOr LookupTableFindV2
     LookupTableImportV2 LowerBound MatMul Max Maximum Mean MergeV2Checkpoints Min Minimum Mul Neg
-    NoOp NotEqual OnesLike Pack Pad PadV2 Placeholder Prod RaggedGather RaggedRange
+    NoOp NotEqual OneHot OnesLike Pack Pad PadV2 Placeholder Prod RaggedGather RaggedRange
     RaggedTensorToTensor Range ReadVariableOp RealDiv ReduceJoin Relu Reshape ResourceGather
     RestoreV2 RightShift Rsqrt SaveV2 ScatterNd Select SelectV2 Shape ShardedFilename Sigmoid Sign
-    Size Softmax Split SplitV Squeeze StatefulPartitionedCall StatelessIf StatelessWhile
+    Size Softmax Split SplitV Sqrt Square Squeeze StatefulPartitionedCall StatelessIf StatelessWhile
     StaticRegexFullMatch StaticRegexReplace StopGradient StridedSlice StringJoin StringLength
     StringLower StringSplit StringStrip StringToNumber Sub Substr Sum Tanh TensorListConcatV2
-    TensorListReserve TensorListSetItem TensorScatterUpdate Tile TopKV2 Transpose UnicodeDecode
-    UnicodeEncode UnicodeTranscode Unique UniqueV2 Unpack UnsortedSegmentJoin UnsortedSegmentMax
-    UnsortedSegmentSum UpperBound VarHandleOp Where While ZerosLike
-    Erf OneHot Sqrt Square TensorListLength
+    TensorListLength TensorListReserve TensorListSetItem TensorScatterUpdate Tile TopKV2 Transpose
+    UnicodeDecode UnicodeEncode UnicodeTranscode Unique UniqueV2 Unpack UnsortedSegmentJoin
+    UnsortedSegmentMax UnsortedSegmentSum UpperBound VarHandleOp Where While ZerosLike
 """
 TFLITE_OPS = """
-    ABS ADD ARG_MAX BATCH_MATMUL CAST CONCATENATION DIV EQUAL EXPAND_DIMS FILL FLOOR_DIV
-    FULLY_CONNECTED GATHER GATHER_ND GREATER GREATER_EQUAL LESS LESS_EQUAL LOG LOGICAL_AND
-    LOGICAL_OR LOGISTIC MAXIMUM MINIMUM MUL NEG PACK PAD RANGE REDUCE_ANY REDUCE_MAX REDUCE_MIN
-    REDUCE_PROD RESHAPE RSQRT SELECT_V2 SHAPE SOFTMAX SPLIT SQUEEZE STRIDED_SLICE SUB SUM TANH TILE
-    TRANSPOSE UNIQUE UNPACK UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_SUM WHERE WHILE ZEROS_LIKE
+    ABS ADD ARG_MAX BATCH_MATMUL CAST CONCATENATION CUMSUM DIV EMBEDDING_LOOKUP EQUAL EXPAND_DIMS
+    FILL FLOOR_DIV FULLY_CONNECTED GATHER GATHER_ND GELU GREATER GREATER_EQUAL L2_NORMALIZATION LESS
+    LESS_EQUAL LOG LOGICAL_AND LOGICAL_OR LOGISTIC MAXIMUM MEAN MINIMUM MUL NEG PACK PAD RANGE
+    REDUCE_ANY REDUCE_MAX REDUCE_MIN REDUCE_PROD RESHAPE RSQRT SCATTER_ND SELECT_V2 SHAPE SOFTMAX
+    SPLIT SQUARED_DIFFERENCE SQUEEZE STRIDED_SLICE SUB SUM TANH TILE TRANSPOSE UNIQUE UNPACK
+    UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_SUM WHERE WHILE ZEROS_LIKE
 """
 
 

@@ -96,7 +96,7 @@ def test_the_gpu_form_in_mixed_precision_gives_a_float32_model_for_the_cpu():
     assert (probabilities(predictor).argmax(axis=1) == EXAMPLES.targets).mean() > 0.85
 
 
-@pytest.mark.parametrize("model", [pytest.param("ngram", marks=pytest.mark.full), "auto"])
+@pytest.mark.parametrize("model", ["ngram", pytest.param("auto", marks=pytest.mark.full)])
 def test_ngrams_too_large_for_the_exact_solver_are_streamed(model, monkeypatch):
     monkeypatch.setattr(table, "_MOST_ENTRIES", 0)
     predictor = train(EXAMPLES, TrainingOptions(model, SMALL | {"epochs": 8}))

@@ -60,6 +60,7 @@ def assert_matches_one_process(folder, model="text_sam_max"):
     assert sorted(path.name for path in folder.iterdir()) == ["alone", "rows.csv", "together"]
 
 
+@pytest.mark.full
 def test_two_workers_survive_a_kill_and_match_one_process(tmp_path, start_workers):
     flags = arguments(tmp_path, "together")
     workers = start_workers(flags)
@@ -75,7 +76,6 @@ def test_two_workers_survive_a_kill_and_match_one_process(tmp_path, start_worker
     assert_matches_one_process(tmp_path)
 
 
-@pytest.mark.full
 def test_two_devices_in_one_process_match_one(tmp_path):
     script = (
         "import sys, tensorflow as tf;"

@@ -15,7 +15,7 @@ _LEAST_TOKENS = 96  # The start of a document says too little if it is shorter t
 _USUAL_WIDTH = 384
 _TOP_BLOCKS = 3
 _BACKWARD = 2  # The gradient of a block costs twice its output.
-_FEW_ROWS, _LEAST_ROWS = 1000, 16
+FEW_ROWS, _LEAST_ROWS = 1000, 16
 _LEAST_PASSES = 0.25
 
 
@@ -59,7 +59,7 @@ def budget_for(
     reading = _work(piece_counts[train], min(tokens, TUNED_TOKENS), sizes)
     one_pass = reading * (1 + _BACKWARD * blocks / sizes.depth)
     affordable = max(_BEST_TUNING / one_pass, 1) if effort == "best" else allowed.tuning / one_pass
-    passes = min(allowed.passes[len(train) > _FEW_ROWS], affordable)
+    passes = min(allowed.passes[len(train) > FEW_ROWS], affordable)
     if passes < _LEAST_PASSES or len(train) < _LEAST_ROWS:
         return Budget(tokens)
     return Budget(tokens, blocks, round(passes, 2))

@@ -16,8 +16,9 @@ from keras_sam.features.encoder.language import default_encoder
 from keras_sam.runtime.transformer import Architecture
 from keras_sam.settings import Settings
 from keras_sam.tables import Examples
+from keras_sam.tasks import Classification
 from keras_sam.training.options import TrainingOptions
-from keras_sam.training.plan.budget import Budget, budget_for, may_afford
+from keras_sam.training.plan.budget import FEW_ROWS, Budget, budget_for, may_afford
 
 _LANGUAGE_SAMPLE = 500
 _ROWS_FOR_TEXT_SAM = 10_000  # With fewer, it adds nothing to a tuned encoder.
@@ -91,7 +92,9 @@ def make_plan(
             skipped.text_sam = "it takes longer than --effort quick allows"
         elif budget and (effort != "best" or len(train) < _ROWS_FOR_TEXT_SAM):
             skipped.text_sam = "with so little text to learn from, the encoder does its job better"
-    if budget and settings.freeze_encoder:
+    # Tuned on a few numbers, the encoder predicts new rows worse than it did before.
+    few_numbers = not isinstance(examples.task, Classification) and len(train) <= FEW_ROWS
+    if budget and (settings.freeze_encoder or few_numbers):
         budget = Budget(budget.max_tokens)
     if unseen := _only_described(settings, examples, rows):
         if budget:  # Whatever learns from the rows alone learns that these classes never occur.

@@ -99,7 +99,7 @@ def test_the_report_takes_markup_many_classes_and_no_epochs(marked_up, visit, tm
     ]
 
 
-@pytest.mark.parametrize("label", ["team", "tags"])
+@pytest.mark.parametrize("label", ["team", pytest.param("tags", marks=pytest.mark.full)])
 def test_the_report_shows_the_scores_and_the_mistakes(label, visit, tmp_path, capsys):
     classifier = fitted(multi_label=True) if label == "tags" else fitted()
     frame = tickets(60, seed=4)
