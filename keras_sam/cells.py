@@ -45,7 +45,7 @@ def text_of(value: Any) -> str:
         return ""
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    if isinstance(value, (*SEQUENCES, dict)) and getattr(value, "ndim", 1):
+    if isinstance(value, (*SEQUENCES, dict)) and getattr(value, "ndim", 1) > 0:
         return text_of(json.dumps(value, ensure_ascii=False, default=json_form))
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")

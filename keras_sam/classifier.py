@@ -12,7 +12,7 @@ from keras_sam.progress import note, verbosity
 from keras_sam.regressor import DocumentRegressor
 from keras_sam.runtime.abstention import THRESHOLD
 from keras_sam.runtime.folder import read_folder
-from keras_sam.tasks import Regression
+from keras_sam.tasks import Regression, with_classes
 
 if TYPE_CHECKING:
     import keras
@@ -139,7 +139,7 @@ class DocumentClassifier(ClassifierMixin, DocumentEstimator):
     @property
     def classes_(self) -> np.ndarray:
         """The labels, in the order of `predict_proba`'s columns."""
-        classes = self._predictor.task.classes
+        classes = with_classes(self._predictor.task).classes
         return np.array(classes, object if isinstance(classes[0], str) else None)
 
     def __sklearn_tags__(self) -> Any:

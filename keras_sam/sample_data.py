@@ -79,7 +79,7 @@ def synthetic_listings(rows: int = 2_000, seed: int = 0) -> pd.DataFrame:
     effects = [
         0.7 * np.log(area),
         0.2 * np.sin(district * 2.4),
-        [_STATES[a] + _EXTRAS[b] for a, b in zip(state, extra, strict=True)],
+        np.array([_STATES[a] + _EXTRAS[b] for a, b in zip(state, extra, strict=True)]),
         0.05 * floor * np.where(lift, 1, -1),
         0.05 * days / 365 - 0.08 * np.cos(2 * np.pi * days / 365) + 0.002 * wait,
         random.normal(4, 0.1, rows),

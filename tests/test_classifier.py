@@ -95,6 +95,13 @@ def test_scikit_learns_tools_work():
         clone(fitted()).predict(TEST)
 
 
+def test_a_pipeline_may_ask_for_frames():
+    pipeline = make_pipeline(quick(text="text")).set_output(transform="pandas")
+    found = pipeline.fit(TRAIN, TRAIN["team"]).transform(TEST[5:9])
+    assert (found.shape, found.index.tolist()) == ((4, 3), [5, 6, 7, 8])
+    assert set(pipeline.predict(TEST)) == set(TRAIN["team"])
+
+
 def test_pickling_and_saving_keep_the_predictions_and_the_parameters(tmp_path):
     expected = fitted().predict_proba(TEST)
     assert_array_equal(pickle.loads(pickle.dumps(fitted())).predict_proba(TEST), expected)

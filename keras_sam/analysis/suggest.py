@@ -53,7 +53,8 @@ def suggest(
 def representatives(points: np.ndarray, weights: np.ndarray, count: int) -> list[int]:
     """Greedy facility location: each pick adds the most weighted likeness to any pick so far."""
     likeness = np.maximum(points @ points.T, 0) ** _SHARPNESS
-    covered, picks = np.zeros(len(points), np.float32), []
+    covered = np.zeros(len(points), np.float32)
+    picks: list[int] = []
     # A row's gain only falls, so one that still leads after a fresh look is the best.
     queue = sorted((-gain, row) for row, gain in enumerate((likeness @ weights).tolist()))
     while queue and len(picks) < count:

@@ -78,7 +78,7 @@ def main(arguments: list[str] | None = None) -> None:
         try:
             commands.main(arguments, prog_name="keras-sam", standalone_mode=False)
         except click.ClickException as error:
-            error.message = printable(error.message)
+            error.message = printable(error.message)  # type: ignore[misc]
             error.show()
             sys.exit(_USER_MISTAKE)
         except (click.Abort, KeyboardInterrupt):

@@ -87,9 +87,9 @@ class DocumentEstimator(TransformerMixin, Operating):
     def _around(cls, predictor: Predictor) -> Self:
         """A fitted estimator with the options that the predictor was trained with."""
         record, schema = predictor.record, predictor.schema
-        columns: dict[str, Any] = {role: list(names) for role, names in vars(schema).items()}
-        sources = {name: record.get(name) for name in ("vectors", "encoder", "teacher")}
-        estimator = cls(model=record["model"], **columns, **sources, **record["chosen_settings"])
+        options: dict[str, Any] = {role: list(names) for role, names in vars(schema).items()}
+        options |= {name: record.get(name) for name in ("vectors", "encoder", "teacher")}
+        estimator = cls(model=record["model"], **options, **record["chosen_settings"])
         estimator._fitted = predictor
         return estimator
 

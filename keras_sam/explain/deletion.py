@@ -6,7 +6,7 @@ numbers, so deleting is zeroing.
 """
 
 from collections.abc import Callable, Container, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,12 +35,12 @@ class Weights(NamedTuple):
     columns: Arrays  # those of `COLUMN_INPUTS` that the model has
 
     def map(self, function: Callable[[np.ndarray], np.ndarray]) -> "Weights":
-        def mapped(part: np.ndarray | Arrays) -> np.ndarray | Arrays:
+        def mapped(part: np.ndarray | Arrays) -> Any:
             if isinstance(part, Mapping):
                 return {name: function(values) for name, values in part.items()}
             return function(part)
 
-        return self._make(map(mapped, self))
+        return Weights(*(mapped(part) for part in self))
 
 
 class Deletion:

@@ -59,7 +59,8 @@ class Explanation:
     def to_dict(self) -> dict[str, Any]:
         """The record that `keras-sam explain` writes to a JSON file."""
         decimals = max(pages.decimals(self.unit) + 4, _DECIMALS)
-        answer = _rounded(self.estimate, decimals) or {
+        answer: dict[str, Any] = _rounded(self.estimate, decimals)
+        answer = answer or {
             "label": self.label,
             "target": self.target,
             "probabilities": _rounded(self.probabilities, decimals),

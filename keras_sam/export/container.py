@@ -128,8 +128,8 @@ def _check(predictor: Predictor, pins: dict[str, str], folder: Path) -> float:
         and not pins.keys() & map(canonicalize_name, owners)
     ]
     schema = predictor.schema
-    cells = dict.fromkeys(schema.columns, ("", "1", "-2.5", "1e30"))
-    cells |= dict.fromkeys(schema.text, tuple(_TEXTS))
+    cells = {name: ["", "1", "-2.5", "1e30"] for name in schema.columns}
+    cells |= {name: list(_TEXTS) for name in schema.text}
     columns = {key: cells[column] for column, key in input_names(schema.columns).items()}
     command, given = [sys.executable, "-B", "-E", "-c", _CHECK], json.dumps([blocked, columns])
     ended = subprocess.run(command, input=given, cwd=folder, capture_output=True, text=True)

@@ -225,7 +225,7 @@ def csv_lines(classes: Sequence[str], answers: Mapping[str, Any]) -> Iterator[st
     yield ",".join(map(_csv_cell, header + further)) + "\n"
     figures = np.column_stack([answers["confidence"], answers["probabilities"]]).astype(np.float64)
     for label, row, *rest in zip(
-        answers["label"], figures, *map(answers.get, further), strict=True
+        answers["label"], figures, *(answers[name] for name in further), strict=True
     ):
         yield ",".join([_csv_cell(label), *map(_figure, [*row, *rest])]) + "\n"
 

@@ -40,7 +40,8 @@ def probe_rows(preprocessor: Preprocessor) -> Columns:
         choices = ["", "never seen", *known[:ORDINARY_ROWS]]
         table[name] = [choices[(row + 2) % len(choices)] for row in range(rows)]
     for index, name in enumerate(schema.dates):
-        trend = usual_numbers(preprocessor.learnt.scaler, len(schema.numeric) + index * len(PARTS))
+        assert scaler
+        trend = usual_numbers(scaler, len(schema.numeric) + index * len(PARTS))
         moments = (random.choice(trend, ORDINARY_ROWS) * DAY).astype(np.int64).astype("M8[s]")
         awkward = np.resize(np.roll(_AWKWARD_DATES, index), rows - ORDINARY_ROWS)
         table[name] = [*moments.astype(str), *awkward]

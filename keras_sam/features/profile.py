@@ -44,7 +44,8 @@ def profile_of(columns: Columns, schema: Schema) -> Profile:
     profile = {}
     for name, cells in columns.items():
         present = cells[~missing(cells)]
-        profile[name] = summary = {"rows": len(cells), "missing": len(cells) - len(present)}
+        summary: Profile = {"rows": len(cells), "missing": len(cells) - len(present)}
+        profile[name] = summary
         if not len(present):
             continue
         if name in schema.numeric:

@@ -47,7 +47,8 @@ def extras_for(
     most = min(profile.MOST_ROWS, _PROFILED_CELLS // len(examples.schema.columns))
     columns, _ = profile.sampled(examples.features(used[some(labelled, most)]), most)
     decisions = predictor.predictions(outputs[PROBABILITIES]).decisions
-    summary = {"columns": profile.profile_of(columns, examples.schema), "never_learnt": honest}
+    summary: dict[str, Any] = {"columns": profile.profile_of(columns, examples.schema)}
+    summary["never_learnt"] = honest
     if not isinstance(task, Classification):
         summary["predictions"] = {"rows": len(rows), "missing": 0}
         summary["predictions"]["quantiles"] = profile.quantiles(decisions)

@@ -63,7 +63,7 @@ def preprocessor_from(config: dict[str, Any]) -> Preprocessor:
 def weights_checksum(model: keras.Model) -> int:
     checksum = 0
     for weight in model.weights:
-        checksum = zlib.crc32(np.ravel(weight.numpy()).view(np.uint8), checksum)
+        checksum = zlib.crc32(np.ravel(weight.numpy()).view(np.uint8).data, checksum)
     return checksum
 
 

@@ -59,6 +59,7 @@ class NumpyNetwork:
     def __call__(self, inputs: Inputs, wanted: Collection[str]) -> dict[str, np.ndarray]:
         """The wanted outputs. With `LOGITS`, also the first attention of each kind."""
         ends = {name: end for name, end in self._ends.items() if name in wanted}
+        done: dict[Node, tuple[Result, ...]]
         done = {node: (Result(inputs[name]),) for node, name in self._inputs.items()}
 
         def result(tensor: _Tensor) -> Result:

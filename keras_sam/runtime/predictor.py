@@ -42,7 +42,7 @@ class Predictor:
         preprocessor: "Preprocessor | dict[str, Any]",
         model: "keras.Model | Archive",
         task: Task,
-        label_column: str | None = None,
+        label_column: str | list[str] | None = None,
         record: dict[str, Any] | None = None,
         fingerprints: np.ndarray | None = None,
         extras: dict[str, Any] | None = None,

@@ -10,7 +10,8 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 _MOST_THREADS = 8  # Between its array operations, a thread needs the interpreter to itself.
-_Item, _Answer = TypeVar("_Item"), TypeVar("_Answer")
+_Item = TypeVar("_Item")
+_Answer = TypeVar("_Answer")
 _limiting = threading.Lock()
 
 

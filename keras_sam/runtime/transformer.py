@@ -121,7 +121,7 @@ class Transformer:
                 states[span] = x
 
         edges = np.flatnonzero(np.diff(starts // _GROUP_TOKENS, prepend=-1, append=-1))
-        side_by_side(read, itertools.pairwise(edges))
+        side_by_side(read, itertools.pairwise(edges.tolist()))
         if by_piece:
             states = states[index_ranges(starts[which] + 1, lengths)]
         return states, sums[which], firsts[which]

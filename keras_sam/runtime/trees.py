@@ -19,7 +19,7 @@ def reach(x: np.ndarray, features: np.ndarray, thresholds: np.ndarray) -> tuple[
     trees, count = features.shape
     roots, cuts = np.arange(trees) * count, (thresholds * STEP).astype(np.float32)
     starts, cells = np.arange(len(x))[:, None] * x.shape[1], x.ravel()
-    nodes, nearest = np.zeros((1, trees), np.intp), np.float32(FADE)
+    nodes, nearest = np.zeros((1, trees), np.intp), np.full(1, FADE, np.float32)
     for _ in range(count.bit_length()):
         at = nodes + roots
         beyond = cells.take(features.take(at) + starts) - cuts.take(at)

@@ -177,7 +177,7 @@ class NumberColumns:
             numbers[:, typed] = frame.loc[:, typed].to_numpy(np.float64, na_value=np.nan)
         if not typed.all():
             cells = frame.loc[:, ~typed].to_numpy(object)
-            columns = np.where(pd.isna(cells), None, cells).T.tolist()  # type: ignore[call-overload]
+            columns = np.where(pd.isna(cells), np.array(None), cells).T.tolist()
             for position, values in zip(np.flatnonzero(~typed), columns, strict=True):
                 numbers[:, position] = self._columns[position].parse(values, chunk)
         return np.where(np.isfinite(numbers), numbers, np.nan)

@@ -20,6 +20,7 @@ __all__ = [
     "classification_task",
     "is_regression",
     "task_from_json",
+    "with_classes",
 ]
 
 
@@ -29,6 +30,12 @@ def classification_task(
     if multi_label:
         return MultiLabel(tuple(classes), tuple(names), separator)
     return SingleLabel(tuple(classes), tuple(names))
+
+
+def with_classes(task: Task) -> Classification:
+    if not isinstance(task, Classification):
+        raise KerasSamError("A regression has no classes. Drop the options that name classes.")
+    return task
 
 
 def is_regression(task: str | None, multi_label: bool = False) -> bool:

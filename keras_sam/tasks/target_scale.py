@@ -60,8 +60,8 @@ class TargetScale:
         mean, deviation = float(warped.mean()), float(warped.std()) or 1.0
         low, high = ((float(end(warped)) - mean) / deviation for end in (np.min, np.max))
         kept = values[usual]
-        ends = {"low": low, "high": high, "least": _limit(kept), "most": 0.0 - _limit(-kept)}
-        return replace(scale, mean=mean, deviation=deviation, **ends)
+        scale = replace(scale, least=_limit(kept), most=0.0 - _limit(-kept))
+        return replace(scale, mean=mean, deviation=deviation, low=low, high=high)
 
     @property
     def spread(self) -> float:

@@ -6,6 +6,7 @@ import numpy as np
 
 from keras_sam.errors import KerasSamError
 from keras_sam.tables import TRAIN, Examples
+from keras_sam.tasks import with_classes
 
 
 def row_weights(
@@ -15,7 +16,9 @@ def row_weights(
     weights = np.ones(len(rows)) if examples.weights is None else examples.weights[rows]
     if class_weight is not None:
         by_class = _class_weights(examples, class_weight)
-        weights = weights * examples.task.row_weights(examples.targets[rows], by_class)
+        weights = weights * with_classes(examples.task).row_weights(
+            examples.targets[rows], by_class
+        )
     if not weights.any():
         raise KerasSamError("Every row has a weight of zero. Check the sample and class weights.")
     return (weights / weights.mean()).astype(np.float32)
@@ -29,5 +32,5 @@ def _class_weights(examples: Examples, class_weight: str | Mapping[str, float]) 
     for label, weight in class_weight.items():
         if not isinstance(weight, int | float) or not 0 <= weight < np.inf:
             raise KerasSamError(f'The class_weight of "{label}" must be a number from 0 up.')
-        weights[examples.task.index(label)] = weight
+        weights[with_classes(examples.task).index(label)] = weight
     return weights

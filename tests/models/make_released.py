@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import keras_sam
+from keras_sam.members.columns import member
 from keras_sam.runtime.manifest import FORMAT_VERSION
 from keras_sam.sample_data import synthetic_listings
 from tests.samples import LISTING_COLUMNS, NUMERIC, SMALL, tickets
@@ -57,12 +58,13 @@ MODELS = {
     "auto": gated,
     "auto_chinese": chinese,
     "auto_regressor": regressor,
-    "auto_text_sam": lambda: tagged(encoder="none", **TINY),
+    "auto_no_encoder": lambda: tagged(encoder="none", **TINY),
     "text_han": lambda: tagged(model="text_han", paper=True, **TINY),
 }
 
 if __name__ == "__main__":
     replace_the_hub()
+    member._MOST_ROUNDS = 2  # Few trees keep the files small.
     for name, make in MODELS.items():
         archive = Path(__file__).parent / "released" / f"{FORMAT_VERSION}-{name}"
         if archive.with_suffix(".zip").exists():

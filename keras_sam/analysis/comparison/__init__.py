@@ -62,7 +62,12 @@ def compare(
         from keras_sam.tables import examples_from
         from keras_sam.training.options import TrainingOptions
 
-        roles = {"text": text, "numeric": numeric, "categorical": categorical, "dates": dates}
+        roles: dict[str, Any] = {
+            "text": text,
+            "numeric": numeric,
+            "categorical": categorical,
+            "dates": dates,
+        }
         examples = examples_from(X, y, **roles, task=task, groups=groups)
         splits = make_splits(with_keys(examples, split, times), folds, plan.seed, split is not None)
         shared = TrainingOptions(vectors=vectors, encoder=encoder, teacher=teacher)

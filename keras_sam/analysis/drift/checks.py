@@ -140,7 +140,8 @@ def _categories(summary: Profile, rows: int, values: np.ndarray, level: float) -
 
 
 def _texts(summary: Profile, rows: int, texts: np.ndarray, level: float) -> Check:
-    known, spellings, buckets = np.array(summary["words"]), {}, []
+    known, buckets = np.array(summary["words"]), []
+    spellings: dict[int, str] = {}
     for text in texts:
         spellings |= (words := profile.words_by_bucket(text))
         buckets.append(list(words))

@@ -12,6 +12,7 @@ from keras_sam.progress import with_progress
 from keras_sam.runtime.names import ACCEPTED, NOVELTY
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import Columns, Examples, text_fingerprints
+from keras_sam.tasks import with_classes
 from keras_sam.tasks.scoring.scorer import Outcomes, Scorer, joined
 
 
@@ -33,7 +34,7 @@ class Scored:
         """The rows that have each label which the model never saw."""
         task, targets = self.examples.task, self.examples.targets
         ids = range(self.predictor.task.width, task.width)
-        return {task.names[i]: np.flatnonzero(task.has(targets, i)) for i in ids}
+        return {task.names[i]: np.flatnonzero(with_classes(task).has(targets, i)) for i in ids}
 
     @cached_property
     def unknown(self) -> np.ndarray:

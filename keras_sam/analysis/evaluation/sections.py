@@ -124,7 +124,7 @@ def abstention(scored: Scored) -> Section:
         note = f"Their labels: {labels}."
         title = "Rows of unknown classes"
         listings.append(Listing("unknown", title, header, [list(found.values())], 0, note))
-        figures["unknown"] = found | {"labels": counts}
+        figures["unknown"] = dict[str, Any](found, labels=counts)
     return figures, listings
 
 

@@ -85,7 +85,7 @@ def _text_logits(
     start = [each.member.first_weight(run.spec) for each in text]
     scale, bias, _ = fit_blend(logits, held_out, start, _PULL_TO_START)
     # A member that adds next to nothing would still cost its time in every prediction.
-    used = np.flatnonzero(scale.mean(axis=1) >= 0.02 * scale.mean(axis=1).max())
+    used = np.flatnonzero(scale.mean(axis=1) >= 0.02 * scale.mean(axis=1).max()).tolist()
     blend = Blend("linear", dtype="float32", name="text_logits")
     tensor = fixed(blend, [text[each].branch.logits for each in used], scale[used], bias)
     return sum(scale[each] * logits[each] for each in used) + bias, tensor

@@ -32,6 +32,7 @@ class ClassTexts:
             for index, name in enumerate(task.names):
                 if parts := list(filter(None, [spelled_out(name), descriptions.get(index)])):
                     texts[index] = ": ".join(parts)
+        assert run.spec.preprocessor.pieces
         pieces: Encoded = run.spec.preprocessor.pieces.encode([*texts.values(), ""])
         classes = np.array(list(texts), int)
         return cls(classes, pieces.grid()[:-1], np.isin(classes, list(descriptions)))

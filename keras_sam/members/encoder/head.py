@@ -123,7 +123,7 @@ class Head:
     def _attempt(self, splits: Sequence[Split], c: float, nearby: _Attempt | None) -> _Attempt:
         weights, parts = [], [(np.zeros(0, int), self._offsets[:0])]
         for index, (learnt, scored) in enumerate(splits):
-            weights.append(self.solve(learnt, c, nearby and nearby.weights[index]))
+            weights.append(self.solve(learnt, c, nearby.weights[index] if nearby else None))
             own = self._x[scored] @ weights[-1] + self._offsets[scored]
             parts.append((scored, self._share * own + self._documents[scored] @ self._rival))
         rows, logits = (np.concatenate(each) for each in zip(*parts, strict=True))

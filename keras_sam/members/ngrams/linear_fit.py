@@ -81,7 +81,7 @@ class _Problem:
     def fit(self, c: float, outputs: np.ndarray, nearby: LinearModel | None = None) -> LinearModel:
         run = self.run
         # A fold may not start from `nearby`, which has seen its rows.
-        start = nearby and np.vstack([nearby.kernel, nearby.bias])
+        start = np.vstack([nearby.kernel, nearby.bias]) if nearby else None
         kernel = self._solve(run.learnable, c, outputs, start)
         rows = np.setdiff1d(run.valid, run.learnable)
         parts = [(rows, self.features[rows] @ kernel)]

@@ -1,6 +1,7 @@
 """The n-grams of `auto`. All that they add to plain TF-IDF folds into one kernel."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +13,7 @@ from keras_sam.members.ngrams.plain import solve_plain
 from keras_sam.members.ngrams.table import STREAMED, fits_in_memory, ngram_logits, ngram_table
 from keras_sam.tasks import Classification
 from keras_sam.tasks.calibration import fit_blend, fit_mixing
-from keras_sam.training.member import Branch, FittedMember, Member, Scores
+from keras_sam.training.member import ENOUGH_TO_WEIGH, Branch, FittedMember, Member, Scores
 from keras_sam.training.run import TrainingRun
 from keras_sam.training.spec import Inputs, ModelSpec
 
@@ -44,7 +45,7 @@ class WeighedNgrams(Member):
         if fits_in_memory(run):
             model, branch = _solved(run), self.new_branch(run)
             fitted = FittedMember(self, branch, model.scores, run.settings, choices={"c": model.c})
-            kernel, bias, (rows, plain) = model.kernel, model.bias, solve_plain(run).scores
+            kernel, bias, (rows, plain) = model.kernel, model.bias, _baseline(run)
         else:
             fitted = super().fit(run.as_helper().with_defaults(STREAMED), earlier)
             fitted.history, fitted.choices, (rows, plain) = {}, {}, fitted.scores
@@ -55,8 +56,14 @@ class WeighedNgrams(Member):
         matrix, shift = _calibration(run, fitted.scores)
         fitted.branch.head.kernel.assign(kernel @ matrix.astype(np.float32))
         fitted.branch.head.bias.assign(bias @ matrix + shift)
-        fitted.scores = Scores(rows, fitted.scores.logits @ matrix + shift)
+        fitted.scores = Scores(fitted.scores.rows, fitted.scores.logits @ matrix + shift)
         return fitted
+
+
+def _baseline(run: TrainingRun) -> Scores:
+    """Only the summary shows it, so it needs no folds beside enough rows that are never learnt."""
+    enough = len(np.setdiff1d(run.valid, run.learnable)) >= ENOUGH_TO_WEIGH
+    return solve_plain(replace(run, folds=None) if enough else run).scores
 
 
 def _calibration(run: TrainingRun, scores: Scores) -> tuple[np.ndarray, np.ndarray]:

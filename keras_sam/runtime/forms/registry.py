@@ -24,7 +24,7 @@ FORMS: dict[str, Form] = {}
 
 class Result(NamedTuple):
     values: np.ndarray
-    mask: np.ndarray | None = None
+    mask: Any = None
     notes: Mapping[str, np.ndarray] = {}  # for explanations: attention, and logits
 
 
@@ -45,4 +45,6 @@ def kind_of(module: str | None, class_name: str, registered_name: str | None) ->
         return f"ops.{class_name}"
     if module.partition(".")[0] == "keras":
         return class_name
-    return registered_name if ">" in (registered_name or "") else f"{module}.{class_name}"
+    return (
+        registered_name if registered_name and ">" in registered_name else f"{module}.{class_name}"
+    )

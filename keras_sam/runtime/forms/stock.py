@@ -8,7 +8,12 @@ from keras_sam.runtime.archive import SavedLayer
 from keras_sam.runtime.forms.arithmetic import activation, product
 from keras_sam.runtime.forms.registry import Forward, Result, form
 
-_MERGES = {"Add": np.add, "Subtract": np.subtract, "Multiply": np.multiply, "Maximum": np.maximum}
+_MERGES: dict[str, np.ufunc] = {
+    "Add": np.add,
+    "Subtract": np.subtract,
+    "Multiply": np.multiply,
+    "Maximum": np.maximum,
+}
 _OPERATIONS = _MERGES | {"TrueDivide": np.divide, "Divide": np.divide, "Negative": np.negative}
 
 
@@ -24,7 +29,7 @@ def _activation(layer: SavedLayer) -> Forward:
 
 @form("Dense")
 def _dense(layer: SavedLayer) -> Forward:
-    kernel, bias = layer.weights if layer.config["use_bias"] else (*layer.weights, np.float32(0))
+    kernel, bias = layer.weights[0], layer.weights[1] if layer.config["use_bias"] else 0
     activate = activation(layer.config["activation"])
     return lambda x, mask=None: activate(product(_float(x), kernel) + bias, mask)
 

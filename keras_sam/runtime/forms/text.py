@@ -29,7 +29,8 @@ def _ngram_linear(layer: SavedLayer) -> Forward:
     def logits(token_ids: np.ndarray, sentence_columns: np.ndarray | None = None) -> np.ndarray:
         entries = tf_idf.entries(token_ids, sentence_columns)
         order = np.argsort(entries[0].astype(np.min_scalar_type(len(token_ids))), kind="stable")
-        return _sparse_product(*(each[order] for each in entries), kernel, len(token_ids)) + bias
+        rows, columns, values = (each[order] for each in entries)
+        return _sparse_product(rows, columns, values, kernel, len(token_ids)) + bias
 
     return logits
 

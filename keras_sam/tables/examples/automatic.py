@@ -90,7 +90,7 @@ def categorical_columns(table: Table, free: list[str]) -> list[str]:
             seen.update(categories)
             if len(seen) > _MOST_CATEGORIES or max(map(len, seen), default=0) > _LONGEST_CATEGORY:
                 varied += [name] * _are_names(names.pop(name))
-    chosen = []
+    chosen: list[str] = []
     for name, seen in names.items():
         if len(seen) > 1 and (name in typed or _are_names(seen)):
             repeats = len(seen) <= filled[name] / 2 and not _IDENTIFIER.search(name)

@@ -120,7 +120,7 @@ def _held_out(examples: Examples, rows: np.ndarray, fraction: float, seed: int) 
         return rows[:0] if held.all() else rows[held]
     # Every class keeps a training row.
     lost = (examples.class_counts(rows[~held]) == 0) & (examples.class_counts(rows) > 0)
-    for label in np.flatnonzero(lost):
+    for label in np.flatnonzero(lost).tolist():
         targets = examples.targets[rows]
         has_label = examples.task.has(targets, label)
         if held[has_label].all():

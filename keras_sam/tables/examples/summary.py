@@ -9,7 +9,7 @@ from keras_sam.cells import counted, listed, quoted
 from keras_sam.errors import warn
 from keras_sam.tables.examples.examples import PART_NAMES, TEST, TRAIN, VALID, Examples
 from keras_sam.tables.features import Columns, text_fingerprints
-from keras_sam.tasks import Classification
+from keras_sam.tasks import Classification, with_classes
 
 _MOST_SHOWN = 12
 _MOST_HEADER_ROWS = 3
@@ -106,7 +106,7 @@ def _header_advice(examples: Examples, lone_classes: np.ndarray) -> str:
     first = examples.targets[examples.positions < _MOST_HEADER_ROWS]
     if not examples.table.sources[0].has_header or not len(first):
         return ""
-    lone = np.any([examples.task.has(first, each) for each in lone_classes], axis=0)
+    lone = np.any([with_classes(examples.task).has(first, each) for each in lone_classes], axis=0)
     if not lone[0]:
         return ""
     rows = examples.positions[np.append(lone, False).argmin() - 1] + 2

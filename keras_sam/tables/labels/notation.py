@@ -125,7 +125,7 @@ class Notation:
     def _marked(self, marks: dict[Any, Any]) -> list[Any] | None:
         labels, empty = [], 0
         for name, mark in marks.items():
-            number = _mark(mark) if isinstance(mark, str | Real | None) else _mark(text_of(mark))
+            number = _mark(mark if isinstance(mark, str | Real | None) else text_of(mark))  # type: ignore[arg-type]
             if number not in (0, 1) and not math.isnan(number):
                 raise NotLabelsError(
                     f"and {quoted(name)} is {quoted(mark)}, not 0 or 1. Several label columns, or "

@@ -16,7 +16,7 @@ from keras_sam.features.encoder.language import default_encoder
 from keras_sam.runtime.transformer import Architecture
 from keras_sam.settings import Settings
 from keras_sam.tables import Examples
-from keras_sam.tasks import Classification
+from keras_sam.tasks import Classification, with_classes
 from keras_sam.training.options import TrainingOptions
 from keras_sam.training.plan.budget import FEW_ROWS, Budget, budget_for, may_afford
 
@@ -102,12 +102,14 @@ def make_plan(
             skipped.ngrams = f"there is no example of {listed(unseen)}"
         else:
             warn(f"Without the encoder, {listed(unseen)} needs examples, or is never predicted.")
-    used = checkpoint and (budget or not skipped.text_sam)
-    return Plan(checkpoint.name if used else None, width, budget, skipped if is_auto else Skipped())
+    used = checkpoint.name if checkpoint and (budget or not skipped.text_sam) else None
+    return Plan(used, width, budget, skipped if is_auto else Skipped())
 
 
 def _only_described(settings: Settings, examples: Examples, rows: np.ndarray) -> list[str]:
-    names, task = settings.class_descriptions or {}, examples.task
+    if not (names := settings.class_descriptions):
+        return []
+    task = with_classes(examples.task)
     return [name for name in names if not examples.class_counts(rows)[task.index(name)]]
 
 
