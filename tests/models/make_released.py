@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import keras_sam
-from keras_sam.members.columns import member
+from keras_sam.members.columns import member, network
 from keras_sam.runtime.manifest import FORMAT_VERSION
 from keras_sam.sample_data import synthetic_listings
 from tests.samples import LISTING_COLUMNS, NUMERIC, SMALL, tickets
@@ -64,7 +64,8 @@ MODELS = {
 
 if __name__ == "__main__":
     replace_the_hub()
-    member._MOST_ROUNDS = 2  # Few trees keep the files small.
+    # Few trees and units keep the files small.
+    member._MOST_ROUNDS, network._UNITS, network._LEAST_UNITS = 2, 10, 2
     for name, make in MODELS.items():
         archive = Path(__file__).parent / "released" / f"{FORMAT_VERSION}-{name}"
         if archive.with_suffix(".zip").exists():
