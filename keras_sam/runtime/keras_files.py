@@ -11,6 +11,7 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from keras_sam.errors import KerasSamError
 from keras_sam.keras_internals import all_layers
@@ -32,6 +33,7 @@ def archive_of(model: keras.Model) -> Archive:
         return Archive(path)
 
 
+@tf.init_scope()
 def load(archive: Archive, custom_objects: dict[str, Any] | None) -> keras.Model:
     if '"module": "keras_hub.' in json.dumps(archive.config):
         import_keras_hub()
@@ -60,6 +62,7 @@ def preprocessor_from(config: dict[str, Any]) -> Preprocessor:
     return Preprocessor.from_config(config)
 
 
+@tf.init_scope()  # The model may first be asked for inside a `tf.function`.
 def weights_checksum(model: keras.Model) -> int:
     checksum = 0
     for weight in model.weights:

@@ -125,7 +125,8 @@ def test_a_failure_while_saving_leaves_the_earlier_model(
 
 @pytest.mark.full
 @pytest.mark.parametrize(
-    "point", ["models.pipeline.train", "manifest.write", "training.checkpoints.Checkpoints.open"]
+    "point",
+    ["models.pipeline.train", "runtime.manifest.write", "training.checkpoints.Checkpoints.open"],
 )
 def test_a_killed_training_leaves_the_earlier_model(run, tmp_path, point):
     run(*TRAIN, "--out", "m")
