@@ -113,7 +113,9 @@ def _least_confidence(rows: Rows, among: np.ndarray, precision: float) -> float:
     """The rows are sorted from the surest. No cut falls between rows that are all but tied."""
     confidence, right = rows.confidence[among], rows.right[among]
     gaps = -np.diff(confidence, append=-1)
-    enough = np.cumsum(right) >= precision * np.arange(1, len(right) + 1) - 1e-9
+    hits, counts = np.cumsum(right), np.arange(1, len(right) + 1)
+    # The widest cut ends just before a mistake, which flatters it, so that one is counted too.
+    enough = hits >= precision * (counts + (hits < counts)) - 1e-9
     if not len(cuts := np.flatnonzero(enough & (gaps > _MARGIN / 10))):
         return NEVER
     return float(confidence[cuts[-1]] - min(gaps[cuts[-1]] / 2, _MARGIN))

@@ -17,9 +17,10 @@ FRAME = tickets(400, seed=3)
 
 
 def most_accepted(rows, precision):
-    """By trying every confidence."""
+    """By trying every confidence. Rows with mistakes must have room for one more."""
     kept = (rows.right[rows.confidence >= least] for least in rows.confidence)
-    return max((len(right) for right in kept if right.mean() >= precision), default=0)
+    good = (r for r in kept if r.all() or r.sum() >= precision * (len(r) + 1) - 1e-9)
+    return max(map(len, good), default=0)
 
 
 @given(st.integers(0, 10_000), st.sampled_from([0.6, 0.8, 1.0]), st.booleans())
