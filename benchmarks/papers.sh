@@ -64,7 +64,7 @@ figure6() {
 
 paper() {
   compare paper "$DATA/yelp_stars.parquet" "${YELP[@]}" --split split \
-    --models text_sam_max --paper --epochs 3
+    --models text_sam_max --paper
 }
 
 # Numeric-attribute-powered embeddings.

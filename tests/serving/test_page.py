@@ -1,23 +1,9 @@
 """The page, in a real browser."""
 
-import shutil
-
-import pytest
-
 from keras_sam.serving import limits
 from tests.serving.helpers import ROW
 
 MARKUP = '</textarea><img src=x onerror="document.title=1"> I was charged twice.\nCafé 茶'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 def test_a_person_tries_the_model_on_a_phone(browser, client):

@@ -1,7 +1,6 @@
 """The commands' pages, in a real browser."""
 
 import json
-import shutil
 import subprocess
 import sys
 
@@ -22,16 +21,6 @@ WIDTHS = (1200, 360)
 
 def run(*arguments):
     main([str(argument) for argument in arguments])
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture
