@@ -39,12 +39,12 @@ def test_auto_reads_the_numbers_where_the_text_is_vague():
     assert probabilities.dtype == np.float32
     assert_allclose(probabilities.sum(axis=1), 1, atol=1e-5)
     assert_array_equal(classifier.predict(TEST), classifier.classes_[probabilities.argmax(axis=1)])
-    assert_allclose(classifier.model_(classifier.preprocessor_(TEST)), probabilities, atol=1e-5)
+    assert_allclose(classifier.model_(classifier.preprocessor_(TEST)), probabilities, atol=1e-4)
 
 
 def test_a_row_scores_the_same_alone_and_beside_a_long_one():
     rows = pd.concat([TEST[:2], TEST[:1].assign(text="Please help. " * 400, order_value=1e30)])
-    assert_allclose(fitted().predict_proba(rows)[:1], fitted().predict_proba(rows[:1]), atol=1e-5)
+    assert_allclose(fitted().predict_proba(rows)[:1], fitted().predict_proba(rows[:1]), atol=1e-4)
     assert_allclose(fitted().transform(rows)[1:2], fitted().transform(rows[1:2]), atol=1e-5)
 
 

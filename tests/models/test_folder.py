@@ -30,6 +30,8 @@ def test_a_released_model_still_gives_its_predictions(archive, tmp_path):
     else:
         answers = pd.DataFrame(expected["answers"])
         found = estimator.predict_frame(rows)[answers.columns]
+        if "novelty" in answers:  # A rank among close values magnifies a processor's rounding.
+            assert_allclose(found.pop("novelty"), answers.pop("novelty"), atol=0.01)
         pd.testing.assert_frame_equal(found, answers, check_dtype=False, rtol=1e-5, atol=1e-5)
 
 
