@@ -3,20 +3,25 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.lib.introspect import opt_func_info
 
 from keras_sam.runtime.forms.registry import Result
 from keras_sam.runtime.names import LOGITS
 
 LOWEST = np.float32(-6e4)  # as in `layers.masking`
+# `power(TO_POWER * x)` is `exp(x)`. Where NumPy has a vector `exp2`, it takes half the time.
+_EXP2 = opt_func_info("^exp2$", "float32").get("exp2", {}).get("ff", {}).get("current", "baseline")
+power, TO_POWER = (np.exp, 1.0) if "baseline" in _EXP2 else (np.exp2, float(np.log2(np.e)))
+TO_TANH = -2 * TO_POWER
 
 
 def sigmoid(x: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-x))
 
 
-def tanh_of_minus_half(x: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """`tanh(-x / 2)`. Without AVX-512, NumPy's `exp` is much quicker than its `tanh`."""
-    np.exp(x, out=out)
+def scaled_tanh(x: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """`tanh(x / TO_TANH)`. Without AVX-512, NumPy's own `tanh` is far slower."""
+    power(x, out=out)
     out += 1
     np.divide(2, out, out=out)
     out -= 1

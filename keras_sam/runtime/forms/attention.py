@@ -3,7 +3,7 @@
 import numpy as np
 
 from keras_sam.runtime.archive import SavedLayer
-from keras_sam.runtime.forms.arithmetic import LOWEST, masked_softmax, product, tanh_of_minus_half
+from keras_sam.runtime.forms.arithmetic import LOWEST, TO_TANH, masked_softmax, product, scaled_tanh
 from keras_sam.runtime.forms.registry import Forward, Result, form
 from keras_sam.runtime.names import INTERACTION, SENTENCE_ATTENTION, WORD_ATTENTION
 
@@ -65,11 +65,11 @@ def real_steps(h: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
 
 def _keys(kernel: np.ndarray, bias: np.ndarray) -> Forward:
     """`tanh(h @ kernel + bias)`."""
-    kernel, bias = -2 * kernel, -2 * bias
+    kernel, bias = TO_TANH * kernel, TO_TANH * bias
 
     def keys(h: np.ndarray) -> np.ndarray:
         u = product(h, kernel)
         u += bias
-        return tanh_of_minus_half(u, u)
+        return scaled_tanh(u, u)
 
     return keys

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from keras_sam.runtime.archive import SavedLayer
-from keras_sam.runtime.forms.arithmetic import tanh_of_minus_half
+from keras_sam.runtime.forms.arithmetic import TO_POWER, TO_TANH, power, scaled_tanh
 
 _TILE_ROWS = 256  # so that a step's gates stay in the processor's cache
-# With these factors in the weights, one `exp` serves all four gates: input, forget, cell, output.
-_EXPONENTS = np.array([-1, -1, -2, -1], np.float32)[:, None]
+# With these factors in the weights, one `power` serves all four gates: input, forget, cell, output.
+_EXPONENTS = TO_POWER * np.array([-1, -1, -2, -1], np.float32)[:, None]
 
 
 class Tile(NamedTuple):
@@ -65,20 +65,20 @@ class PackedBiLSTM:
         shares = projected.reshape(-1, units)
         indices = sources.transpose(2, 0, 1)[:, None] * 8 + np.arange(8).reshape(2, 4).T[..., None]
         h = np.zeros((steps, 2, rows, units), np.float32)
-        state = np.zeros((2, rows, units), np.float32)  # the cell state, times -2
+        state = np.zeros((2, rows, units), np.float32)  # the cell state, times TO_TANH
         for step, size in enumerate(sizes.tolist()):
             gates = shares.take(indices[step, ..., :size], axis=0)
             if step:
                 gates += h[step - 1, :, :size] @ self._recurrent
-            np.exp(gates, out=gates)
+            power(gates, out=gates)
             gates += 1
             # Each is now 1 / sigmoid, so a gate divides.
             input_gate, forget_gate, update, output_gate = gates
-            np.divide(-4, update, out=update)
-            update += 2
+            np.divide(2 * TO_TANH, update, out=update)
+            update -= TO_TANH
             update /= input_gate
             state = state[:, :size]
             state /= forget_gate
             state += update
-            np.divide(tanh_of_minus_half(state, update), output_gate, out=h[step, :, :size])
+            np.divide(scaled_tanh(state, update), output_gate, out=h[step, :, :size])
         return h
