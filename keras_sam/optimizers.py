@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from keras_sam.keras_internals import OwnGlobalClipping, adam_moments
+from keras_sam.layers.graph.sums import sum_by_id
 
 __all__ = ["LazyAdam"]
 _ON_TENSORFLOW = keras.config.backend() == "tensorflow"  # Elsewhere all gradients are dense.
@@ -70,5 +71,5 @@ class LazySGD(_SparseClipping, keras.optimizers.SGD):
 
 def _merge_rows(gradient: tf.IndexedSlices) -> tf.IndexedSlices:
     rows, positions = tf.unique(gradient.indices)
-    values = tf.math.unsorted_segment_sum(gradient.values, positions, tf.size(rows))
+    values = sum_by_id(gradient.values, positions, tf.size(rows))
     return tf.IndexedSlices(values, rows, gradient.dense_shape)

@@ -10,6 +10,7 @@ from hypothesis.strategies import integers
 from numpy.testing import assert_allclose
 
 from keras_sam.layers import SentenceEncoder
+from keras_sam.layers.graph import recurrent
 from keras_sam.layers.graph.forms import Form, current_form, traced_as
 from keras_sam.layers.parts.bi_lstm import BiLSTM
 from keras_sam.layers.parts.sequence_encoder import SequenceEncoder
@@ -160,3 +161,12 @@ def test_the_embedding_gradient_names_each_used_row_once():
 def test_a_visible_gpu_changes_the_form_of_training_only(monkeypatch):
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: ["a GPU"])
     assert (current_form(True), current_form(False)) == (Form.STOCK, Form.PACKED)
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.3, 0.999])
+def test_dropout_of_word_vectors_keeps_its_rate_and_their_mean(rate):
+    dropout, ones = keras.layers.Dropout(rate, seed=0), tf.ones((1001, 999))
+    first, second = (recurrent._dropped(dropout, ones).numpy() for _ in range(2))
+    assert (first == 0).mean() == pytest.approx(rate, abs=1 / 256)
+    assert first.mean() == pytest.approx(1, abs=0.05)
+    assert (first != second).any()

@@ -4,9 +4,12 @@ The sequences are ranked by length and stored step by step, so that step `t` is 
 block whose rows are a prefix of the rows of the step before.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import tensorflow as tf
+
+from keras_sam.layers.graph.sums import sum_by_id
 
 _ANY_MATRIX = tf.TensorShape([None, None])
 _SCALAR = tf.TensorShape([])
@@ -50,23 +53,42 @@ def packed_lstm(
     if not training:
         return tf.gather(_forward(projected, recurrent_kernel, rows, sizes, keep=False)[0], slots)
 
-    # The automatic gradient of a loop keeps every intermediate and sums the kernel's gradient at
-    # each step. This one keeps seven tensors, and leaves the kernel to one large product.
+    # The automatic gradient of a loop keeps every intermediate. This one keeps seven tensors.
     @tf.custom_gradient
     def run(projected: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, object]:
-        outputs, kept = _forward(projected, kernel, rows, sizes, keep=True)
+        outputs, kept = _forward_and_keep(projected, kernel, rows, sizes)
 
         def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            gates = _backward(tf.gather(upstream, elements), kernel, sizes, kept[1:])
-            previous_outputs = kept[0].concat()
-            return (
-                tf.math.unsorted_segment_sum(gates, rows, tf.shape(projected)[0]),
-                tf.matmul(previous_outputs, gates, transpose_a=True),
-            )
+            gates, of_kernel = _backward(upstream, elements, kernel, sizes, kept)
+            of_projected = sum_by_id(gates, rows, tf.shape(projected)[0])
+            return tf.ensure_shape(of_projected, projected.shape), of_kernel
 
         return tf.gather(outputs, slots), gradient
 
     return run(projected, recurrent_kernel)
+
+
+def _on_one_thread(function: Callable[..., Any]) -> Callable[..., Any]:
+    """TensorFlow's usual executor hands a loop's small ops from core to core, out of the cache.
+
+    `function` may call no other `tf.function`: with all threads waiting for one, training hangs.
+    """
+    attributes = {"_noinline": True}
+    traced = tf.function(
+        function, autograph=False, reduce_retracing=True, experimental_attributes=attributes
+    )
+
+    def call(*arguments: Any) -> Any:
+        with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
+            return traced(*arguments)
+
+    return call
+
+
+@_on_one_thread
+def _forward_and_keep(*arguments: tf.Tensor) -> tuple[tf.Tensor, list[tf.Tensor]]:
+    outputs, kept = _forward(*arguments, keep=True)
+    return outputs, [array.flow for array in kept]
 
 
 @tf.autograph.experimental.do_not_convert
@@ -102,22 +124,29 @@ def _forward(
     return tf.reshape(outputs.concat(), [-1, units]), kept
 
 
-@tf.autograph.experimental.do_not_convert
+@_on_one_thread
 def _backward(
-    upstream: tf.Tensor, kernel: tf.Tensor, sizes: tf.Tensor, kept: list[tf.TensorArray]
-) -> tf.Tensor:
-    """The gradient at every slot's four gates, before their activations."""
+    upstream: tf.Tensor,
+    elements: tf.Tensor,
+    kernel: tf.Tensor,
+    sizes: tf.Tensor,
+    kept: list[tf.Tensor],
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The gradient at every slot's four gates, before their activations, and the kernel's."""
     steps, units = tf.size(sizes), kernel.shape[0]
     starts = tf.cumsum(sizes, exclusive=True)
     transposed = tf.transpose(kernel)
+    arrays = [tf.TensorArray(kernel.dtype, flow=flow, infer_shape=False) for flow in kept]
     through_sigmoid, through_tanh = tf.raw_ops.SigmoidGrad, tf.raw_ops.TanhGrad
 
-    def step(t: tf.Tensor, dh: tf.Tensor, dc: tf.Tensor, blocks: tf.TensorArray) -> tuple:
+    def step(
+        t: tf.Tensor, dh: tf.Tensor, dc: tf.Tensor, blocks: tf.TensorArray, total: tf.Tensor
+    ) -> tuple:
         size, start = sizes[t], starts[t]
-        c, i, f, g, o, squashed = (array.read(t) for array in kept)
-        ended_here = [[0, size - tf.shape(dh)[0]], [0, 0]]
-        dh = tf.pad(dh, ended_here) + upstream[start : start + size]
-        dc = tf.pad(dc, ended_here) + through_tanh(y=squashed, dy=dh * o)
+        h, c, i, f, g, o, squashed = (array.read(t) for array in arrays)
+        ended_here = tf.zeros([size - tf.shape(dh)[0], units], kernel.dtype)
+        dh = tf.concat([dh, ended_here], 0) + tf.gather(upstream, elements[start : start + size])
+        dc = tf.concat([dc, ended_here], 0) + through_tanh(y=squashed, dy=dh * o)
         gates = tf.concat(
             [
                 through_sigmoid(y=i, dy=dc * g),
@@ -127,16 +156,17 @@ def _backward(
             ],
             axis=1,
         )
-        return t - 1, tf.matmul(gates, transposed), dc * f, blocks.write(t, gates)
+        total += tf.cast(tf.matmul(h, gates, transpose_a=True), tf.float32)
+        return t - 1, tf.matmul(gates, transposed), dc * f, blocks.write(t, gates), total
 
     nothing = tf.zeros([0, units], kernel.dtype)
-    *_, blocks = tf.while_loop(
+    *_, blocks, total = tf.while_loop(
         lambda t, *_: t >= 0,
         step,
-        (steps - 1, nothing, nothing, _blocks(steps, kernel.dtype)),
-        shape_invariants=(_SCALAR, _ANY_MATRIX, _ANY_MATRIX, None),
+        (steps - 1, nothing, nothing, _blocks(steps, kernel.dtype), tf.zeros(kernel.shape)),
+        shape_invariants=(_SCALAR, _ANY_MATRIX, _ANY_MATRIX, None, kernel.shape),
     )
-    return tf.reshape(blocks.concat(), [-1, 4 * units])
+    return tf.reshape(blocks.concat(), [-1, 4 * units]), tf.cast(total, kernel.dtype)
 
 
 def _blocks(count: tf.Tensor, dtype: tf.DType) -> tf.TensorArray:

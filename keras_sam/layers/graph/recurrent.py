@@ -1,5 +1,6 @@
 """What the recurrent layers and the mean word vector do on TensorFlow: no work on padding."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import tensorflow as tf
@@ -7,6 +8,9 @@ import tensorflow as tf
 from keras_sam.layers.graph.forms import Form, current_form
 from keras_sam.layers.graph.packed_lstm import pack, packed_lstm
 from keras_sam.layers.graph.portable_lstm import portable_lstm
+from keras_sam.layers.graph.sums import sum_runs
+
+Halves = list[tf.Tensor]  # forward and backward; kept apart, each has a core to itself
 
 
 class _RealSteps(NamedTuple):
@@ -27,9 +31,9 @@ def bi_lstm(layer: Any, x: tf.Tensor, mask: tf.Tensor, training: bool) -> tf.Ten
         return _portable(layer, x, mask)
     real = _RealSteps.of(mask)
     inputs = tf.gather_nd(x, real.positions)
-    outputs = _on_real_steps(layer, inputs, tf.range(tf.size(real.rows)), real, training)
+    halves = _on_real_steps(layer, inputs, tf.range(tf.size(real.rows)), real, training)
     shape = [tf.shape(x)[0], tf.shape(x)[1], 2 * layer.units]
-    return tf.scatter_nd(real.positions, outputs, shape)
+    return tf.scatter_nd(real.positions, tf.concat(halves, axis=1), shape)
 
 
 def sentence_vectors(layer: Any, token_ids: tf.Tensor, training: bool) -> tuple[tf.Tensor, ...]:
@@ -40,8 +44,8 @@ def sentence_vectors(layer: Any, token_ids: tf.Tensor, training: bool) -> tuple[
         h = _portable(layer.lstm, layer.embedding(ids), ids > 0)
         pooled, scores = layer.attention(h, mask=ids > 0, return_attention_scores=True)
     else:
-        h, real = _read(layer, ids, training)
-        pooled, weights = layer.attention.pool_segments(h, real.rows, batch * sentences)
+        halves, real = _read(layer, ids, training)
+        pooled, weights = _attend(layer.attention, halves, real.rows, batch * sentences)
         scores = tf.scatter_nd(real.positions, weights, tf.shape(ids))
     return (
         tf.reshape(pooled, [batch, sentences, layer.width]),
@@ -55,12 +59,13 @@ def last_states(layer: Any, token_ids: tf.Tensor, training: bool) -> tf.Tensor:
     ids = tf.reshape(tf.cast(token_ids, tf.int32), [batch, sentences * words])
     if current_form(training) is Form.PORTABLE:
         return _portable(layer.lstm, layer.embedding(ids), ids > 0, every_step=False)
-    h, real = _read(layer, ids, training)
-    h = tf.pad(h, [[1, 0], [0, 0]])  # row 0 answers for empty documents
+    halves, real = _read(layer, ids, training)
+    # Row 0 answers for empty documents.
+    forward, backward = (tf.pad(half, [[1, 0], [0, 0]]) for half in halves)
     ends = tf.cumsum(real.lengths)
     has_words = tf.sign(real.lengths)
-    last = tf.gather(h[:, : layer.units], ends * has_words)
-    first = tf.gather(h[:, layer.units :], (ends - real.lengths + 1) * has_words)
+    last = tf.gather(forward, ends * has_words)
+    first = tf.gather(backward, (ends - real.lengths + 1) * has_words)
     return tf.concat([last, first], axis=1)
 
 
@@ -90,28 +95,55 @@ def _distinct_vectors(embedding: Any, token_ids: tf.Tensor) -> tuple[tf.Tensor, 
     return look_up(embedding, distinct), sources
 
 
-def _read(reader: Any, ids: tf.Tensor, training: bool) -> tuple[tf.Tensor, _RealSteps]:
+def _read(reader: Any, ids: tf.Tensor, training: bool) -> tuple[Halves, _RealSteps]:
     """The BiLSTM's output at every real token of `(rows, steps)` ids."""
     real = _RealSteps.of(ids > 0)
     vectors, sources = _distinct_vectors(reader.embedding, tf.gather_nd(ids, real.positions))
-    vectors = reader.dropout(vectors, training=training)
+    if training and reader.dropout.rate:
+        vectors = _dropped(reader.dropout, vectors)
     return _on_real_steps(reader.lstm, vectors, sources, real, training), real
+
+
+def _dropped(dropout: Any, x: tf.Tensor) -> tf.Tensor:
+    """Dropout at the nearest rate in 256ths: random bytes cost a quarter of random floats."""
+    level, seed = min(round(256 * dropout.rate), 255), dropout.seed_generator.next()
+    words = tf.random.stateless_uniform(
+        [tf.size(x) // 4 + 1], tf.cast(seed, tf.int64), None, None, tf.int32
+    )
+    draws = tf.reshape(tf.reshape(tf.bitcast(words, tf.uint8), [-1])[: tf.size(x)], tf.shape(x))
+    return x * (tf.cast(draws >= level, x.dtype) * (256 / (256 - level)))
+
+
+def _attend(
+    attention: Any, halves: Halves, rows: tf.Tensor, count: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """`WordAttention.pool_segments` of the joined halves, for sorted `rows`."""
+    kernel, bias, context = _values(
+        (attention.kernel, attention.bias, attention.context), halves[0].dtype
+    )
+    first, second = map(tf.matmul, halves, tf.split(kernel, 2))
+    relevance = tf.matmul(tf.tanh(tf.nn.bias_add(first + second, bias)), context)
+    peaks = tf.math.segment_max(tf.stop_gradient(relevance), rows)
+    weights = tf.exp(relevance - tf.gather(peaks, rows))
+    weights /= tf.gather(tf.math.segment_sum(weights, rows), rows)
+    pooled = [sum_runs(half * weights, rows, count) for half in halves]
+    return tf.concat(pooled, axis=1), tf.squeeze(weights, 1)
 
 
 def _on_real_steps(
     lstm: Any, inputs: tf.Tensor, sources: tf.Tensor, real: _RealSteps, training: bool
-) -> tf.Tensor:
-    """`(cells, 2 * units)`, where cell `i` reads `inputs[sources[i]]`."""
+) -> Halves:
+    """Each `(cells, units)`, where cell `i` reads `inputs[sources[i]]`."""
     if current_form(training) is Form.STOCK:
-        return _through_stock_layers(lstm, tf.gather(inputs, sources), real, training)
+        both = _through_stock_layers(lstm, tf.gather(inputs, sources), real, training)
+        return tf.split(both, 2, axis=1)
     packing = pack(real.rows, real.lengths)
     slots = (packing.forward_slots, packing.backward_slots)
     # Two independent loops, which TensorFlow runs side by side.
-    halves = [
+    return [
         packed_lstm(projected, kernel, sources, own_slots, packing.sizes, bool(training))
         for (projected, kernel), own_slots in zip(_project(lstm, inputs), slots, strict=True)
     ]
-    return tf.concat(halves, axis=1)
 
 
 def _portable(lstm: Any, x: tf.Tensor, mask: tf.Tensor, every_step: bool = True) -> tf.Tensor:
@@ -129,12 +161,14 @@ def _project(lstm: Any, inputs: tf.Tensor) -> list[tuple[tf.Tensor, tf.Tensor]]:
     """For each direction, the inputs' share of the gates and the recurrent kernel."""
     directions = []
     for cell in (lstm.forward_lstm.cell, lstm.backward_lstm.cell):
-        kernel, recurrent_kernel, bias = (
-            tf.cast(tf.convert_to_tensor(weight.value), inputs.dtype)
-            for weight in (cell.kernel, cell.recurrent_kernel, cell.bias)
-        )
+        weights = cell.kernel, cell.recurrent_kernel, cell.bias
+        kernel, recurrent_kernel, bias = _values(weights, inputs.dtype)
         directions.append((tf.nn.bias_add(tf.matmul(inputs, kernel), bias), recurrent_kernel))
     return directions
+
+
+def _values(weights: Iterable[Any], dtype: tf.DType) -> list[tf.Tensor]:
+    return [tf.cast(tf.convert_to_tensor(weight.value), dtype) for weight in weights]
 
 
 def _through_stock_layers(
