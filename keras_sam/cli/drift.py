@@ -24,9 +24,9 @@ def drift(folder: Path, **flags: Any) -> None:
     from keras_sam.tables import feature_chunks
 
     result = analysis.drift(predictor, feature_chunks(table, predictor.schema))
-    results.show(result, flags)
     if flags["report"]:
         from keras_sam.analysis.reports import render
 
         page = render("drift.html", listings=result.listings, source=table.name, model=folder)
         results.write_report(page, flags)
+    results.show(result, flags)

@@ -69,13 +69,13 @@ def evaluate(
         return load_evaluation(table, model.schema, model.task, label, flags["split"])
 
     evaluation = analysis.evaluate(predictor, examples_for, by, older)
-    results.show(evaluation.scores, flags)
     if errors:
         results.write_rows(evaluation.errors(kept or predictor.schema.text), errors, flags)
     if flags["report"]:
         from keras_sam.analysis.reports.evaluation import evaluation_report
 
         results.write_report(evaluation_report(evaluation), flags)
+    results.show(evaluation.scores, flags)
     if fail_if_worse is not None:
         loss = -evaluation.scores["against"]["difference"]
         if loss > fail_if_worse + _ROUNDING:

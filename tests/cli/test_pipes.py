@@ -92,6 +92,17 @@ def test_json_lines_are_answered_one_by_one_until_the_reader_leaves(start, expec
     assert (process.stderr.read(), process.wait()) == (b"", 141)
 
 
+@pytest.mark.parametrize("name", ["evaluate", "drift"])
+def test_the_report_is_written_though_nobody_reads_the_output(name, model, tmp_path):
+    tickets(60).to_csv(data := tmp_path / "rows.csv", index=False)
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [name, model, data, "--report", page := tmp_path / "report.html"]
+    process = subprocess.run([sys.executable, "-m", "keras_sam", *command], stdout=writing)
+    os.close(writing)
+    assert (process.returncode, page.exists()) == (141, True)
+
+
 @pytest.mark.parametrize(
     "content",
     [
