@@ -51,3 +51,16 @@ def test_it_learns_from(rule):
 def test_its_held_out_score_is_not_flattered_by_a_category_of_noise():
     test, record = rows(3000, 2), classifier()._predictor.record["validation"]
     assert record["score"] == pytest.approx(classifier().score(test, test["label"]), abs=0.02)
+
+
+@pytest.mark.parametrize("kind", [keras_sam.DocumentClassifier, keras_sam.DocumentRegressor])
+def test_text_that_can_only_be_memorised_does_not_hide_a_number_beside_many_valid_rows(kind):
+    random = np.random.default_rng(0)
+    words = random.integers(0, 3000, (2400, 12))
+    frame = pd.DataFrame({"text": [" ".join(f"w{word}" for word in row) for row in words]})
+    frame["amount"] = amount = random.uniform(-1.5, 1.5, len(frame))
+    is_number = kind is keras_sam.DocumentRegressor
+    answers = amount if is_number else np.digitize(amount, [-0.8, 0.1])
+    model = kind(text="text", numeric=["amount"], effort="quick", encoder="none")
+    model.fit(frame[:1000], answers[:1000], validation_data=(frame[1000:2000], answers[1000:2000]))
+    assert model.score(frame[2000:], answers[2000:]) > 0.9

@@ -1,6 +1,6 @@
 """One linear model for each output, with its regularisation chosen on held-out rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +17,7 @@ _WORTHWHILE_GAIN = 0.997
 _CLASSES_SEARCHED = 12
 _EACH_CLASS_ALONE = MultiLabel((), ())
 _TOLERANCE = 0.01
+_ENOUGH_TO_CHOOSE = 1000  # validation rows; with these the search needs no folds
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,14 @@ def fit_linear(
         outputs = np.arange(run.task.width)
         if c := c or run.settings.c:
             return problem.fit(c, outputs)
-        if len(outputs) <= _CLASSES_SEARCHED:
+        trial = problem
+        if run.folds is not None and len(run.valid) >= _ENOUGH_TO_CHOOSE:
+            trial = replace(problem, run=replace(run, folds=None))
+        elif len(outputs) <= _CLASSES_SEARCHED:
             return problem.search(outputs)
         by_size = np.argsort(-run.base_logits(), kind="stable")
         some = by_size[:: -(-len(outputs) // _CLASSES_SEARCHED)]
-        return problem.fit(problem.search(some).c, outputs)
+        return problem.fit(trial.search(some).c, outputs)
 
 
 @dataclass(frozen=True)
