@@ -1,6 +1,6 @@
 """TextSAM on JAX or PyTorch, beside plain PyTorch, on a GPU if there is one.
 
-    KERAS_BACKEND=jax python -m benchmarks.backends [--precision mixed_float16]
+    KERAS_BACKEND=jax python -m benchmarks.backends [--precision mixed_float16] [--batches N]
 
 It needs only Keras and that back end, and runs from a clone without installing. The token ids are
 synthetic, with the lengths of reviews. Plain PyTorch, which uses cuDNN, runs if it is installed.
@@ -16,18 +16,18 @@ from benchmarks.networks import BATCH, CLASSES, GRID, UNITS, WIDTH, Network, rat
 from keras_sam.layers import SelfInteractionAttention, SentenceEncoder
 from keras_sam.layers.parts.bi_lstm import BiLSTM
 
-VOCABULARY, DOCUMENTS, SENTENCES, WORDS = 30_000, 16 * BATCH, 9, 14
+VOCABULARY, SENTENCES, WORDS = 30_000, 9, 14
 
 
-def synthetic_grid(random: np.random.Generator) -> np.ndarray:
-    sentences = random.geometric(1 / SENTENCES, (DOCUMENTS, 1, 1))
-    words = 1 + random.poisson(WORDS - 1, (DOCUMENTS, GRID, 1))
+def synthetic_grid(random: np.random.Generator, documents: int) -> np.ndarray:
+    sentences = random.geometric(1 / SENTENCES, (documents, 1, 1))
+    words = 1 + random.poisson(WORDS - 1, (documents, GRID, 1))
     real = (np.arange(GRID)[:, None] < sentences) & (np.arange(GRID) < words)
     return real * (1 + random.zipf(1.1, real.shape) % (VOCABULARY - 1))
 
 
 def our_network() -> Network:
-    ids = keras.Input((GRID, GRID), dtype="int64")
+    ids = keras.Input((GRID, GRID), dtype="int32")
     sentences = BiLSTM(UNITS)(SentenceEncoder(VOCABULARY, WIDTH, UNITS)(ids))
     document = SelfInteractionAttention("max")(sentences)
     model = keras.Model(ids, keras.layers.Dense(CLASSES, "softmax", dtype="float32")(document))
@@ -38,9 +38,11 @@ def our_network() -> Network:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--precision", default="float32")
-    keras.config.set_dtype_policy(parser.parse_args().precision)
-    random = np.random.default_rng(0)
-    grid, labels = synthetic_grid(random), random.integers(CLASSES, size=DOCUMENTS)
+    parser.add_argument("--batches", type=int, default=16, help="a CPU needs seconds for each")
+    options = parser.parse_args()
+    keras.config.set_dtype_policy(options.precision)
+    random, documents = np.random.default_rng(0), options.batches * BATCH
+    grid, labels = synthetic_grid(random, documents), random.integers(CLASSES, size=documents)
     networks = {f"keras-sam on {keras.backend.backend()}": our_network()}
     if find_spec("torch"):
         networks["Plain PyTorch, packed"] = torch_network(VOCABULARY)
