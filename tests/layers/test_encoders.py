@@ -1,5 +1,7 @@
 """Every form of the recurrent layers against stock Keras layers with the same weights."""
 
+from functools import partial
+
 import keras
 import numpy as np
 import pytest
@@ -36,7 +38,7 @@ def built(kind):
 
 
 def stock_lstm(source, width, **options):
-    lstm = keras.layers.Bidirectional(keras.layers.LSTM(3, **options))
+    lstm = keras.layers.Bidirectional(keras.layers.LSTM(source.units, **options))
     for layer in (lstm, lstm.forward_layer, lstm.backward_layer):
         layer.supports_masking = True
     lstm.build((None, None, width))
@@ -98,6 +100,17 @@ def test_sentence_lstm_skips_gaps_as_the_stock_layer_does(form, training):
             lambda: layer(x + 0, mask=mask, training=training), [x, *layer.weights]
         )
     assert_all_close(actual, expected)
+
+
+def test_layers_of_several_sizes_train_in_one_process():
+    x, mask = tf.random.stateless_normal((3, 3, 4), (0, 0)), tf.constant(IDS.any(axis=2))
+    for units in (2, 5, 2):
+        layer = BiLSTM(units)
+        layer.build(x.shape)
+        stock = stock_lstm(layer, 4, return_sequences=True)
+        expected = values_and_gradients(partial(stock, x, mask=mask), stock.weights)
+        actual = values_and_gradients(partial(layer, x, mask=mask, training=True), layer.weights)
+        assert_all_close(actual, expected)
 
 
 def test_the_portable_sentence_lstm_gives_the_same_values():

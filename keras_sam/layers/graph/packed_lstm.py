@@ -5,6 +5,7 @@ block whose rows are a prefix of the rows of the step before.
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -51,15 +52,15 @@ def packed_lstm(
     elements = tf.math.invert_permutation(slots)
     rows = tf.gather(sources, elements)
     if not training:
-        return tf.gather(_forward(projected, recurrent_kernel, rows, sizes, keep=False)[0], slots)
+        return tf.gather(_forward(recurrent_kernel, projected, rows, sizes, keep=False)[0], slots)
 
     # The automatic gradient of a loop keeps every intermediate. This one keeps seven tensors.
     @tf.custom_gradient
     def run(projected: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, object]:
-        outputs, kept = _forward_and_keep(projected, kernel, rows, sizes)
+        outputs, kept = _forward_and_keep(kernel, projected, rows, sizes)
 
         def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            gates, of_kernel = _backward(upstream, elements, kernel, sizes, kept)
+            gates, of_kernel = _backward(kernel, upstream, elements, sizes, kept)
             of_projected = sum_by_id(gates, rows, tf.shape(projected)[0])
             return tf.ensure_shape(of_projected, projected.shape), of_kernel
 
@@ -73,14 +74,17 @@ def _on_one_thread(function: Callable[..., Any]) -> Callable[..., Any]:
 
     `function` may call no other `tf.function`: with all threads waiting for one, training hangs.
     """
-    attributes = {"_noinline": True}
-    traced = tf.function(
-        function, autograph=False, reduce_retracing=True, experimental_attributes=attributes
-    )
 
-    def call(*arguments: Any) -> Any:
+    @cache  # One for each size of kernel: a shared one would trace the size as unknown.
+    def traced(units: int) -> Callable[..., Any]:
+        attributes = {"_noinline": True}
+        return tf.function(
+            function, autograph=False, reduce_retracing=True, experimental_attributes=attributes
+        )
+
+    def call(kernel: tf.Tensor, *arguments: Any) -> Any:
         with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
-            return traced(*arguments)
+            return traced(kernel.shape[0])(kernel, *arguments)
 
     return call
 
@@ -93,7 +97,7 @@ def _forward_and_keep(*arguments: tf.Tensor) -> tuple[tf.Tensor, list[tf.Tensor]
 
 @tf.autograph.experimental.do_not_convert
 def _forward(
-    projected: tf.Tensor, kernel: tf.Tensor, rows: tf.Tensor, sizes: tf.Tensor, keep: bool
+    kernel: tf.Tensor, projected: tf.Tensor, rows: tf.Tensor, sizes: tf.Tensor, keep: bool
 ) -> tuple[tf.Tensor, list[tf.TensorArray]]:
     steps, units = tf.size(sizes), kernel.shape[0]
     starts = tf.cumsum(sizes, exclusive=True)
@@ -126,9 +130,9 @@ def _forward(
 
 @_on_one_thread
 def _backward(
+    kernel: tf.Tensor,
     upstream: tf.Tensor,
     elements: tf.Tensor,
-    kernel: tf.Tensor,
     sizes: tf.Tensor,
     kept: list[tf.Tensor],
 ) -> tuple[tf.Tensor, tf.Tensor]:
