@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from keras_sam.keras_internals import OwnGlobalClipping, adam_moments
-from keras_sam.layers.graph.sums import sum_by_id
+from keras_sam.sums import sum_by_id
 
 __all__ = ["LazyAdam"]
 _ON_TENSORFLOW = keras.config.backend() == "tensorflow"  # Elsewhere all gradients are dense.

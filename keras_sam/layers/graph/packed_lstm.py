@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from keras_sam.layers.graph.sums import sum_by_id
+from keras_sam.sums import sum_by_id
 
 _ANY_MATRIX = tf.TensorShape([None, None])
 _SCALAR = tf.TensorShape([])

@@ -8,7 +8,7 @@ import tensorflow as tf
 from keras_sam.layers.graph.forms import Form, current_form
 from keras_sam.layers.graph.packed_lstm import pack, packed_lstm
 from keras_sam.layers.graph.portable_lstm import portable_lstm
-from keras_sam.layers.graph.sums import sum_runs
+from keras_sam.sums import sum_runs
 
 Halves = list[tf.Tensor]  # forward and backward; kept apart, each has a core to itself
 
