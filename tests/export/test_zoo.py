@@ -37,13 +37,14 @@ SERVING_OPS = """
     LookupTableImportV2 LowerBound MatMul Max Maximum Mean MergeV2Checkpoints Min Minimum Mul Neg
     NoOp NotEqual OneHot OnesLike Pack Pad PadV2 Placeholder Prod RaggedGather RaggedRange
     RaggedTensorToTensor Range ReadVariableOp RealDiv ReduceJoin Relu Reshape ResourceGather
-    RestoreV2 RightShift Rsqrt SaveV2 ScatterNd Select SelectV2 Shape ShardedFilename Sigmoid Sign
-    Size Softmax Split SplitV Sqrt Square Squeeze StatefulPartitionedCall StatelessIf StatelessWhile
-    StaticRegexFullMatch StaticRegexReplace StopGradient StridedSlice StringJoin StringLength
-    StringLower StringSplit StringStrip StringToNumber Sub Substr Sum Tanh TensorListConcatV2
-    TensorListLength TensorListReserve TensorListSetItem TensorScatterUpdate Tile TopKV2 Transpose
-    UnicodeDecode UnicodeEncode UnicodeTranscode Unique UniqueV2 Unpack UnsortedSegmentJoin
-    UnsortedSegmentMax UnsortedSegmentSum UpperBound VarHandleOp Where While ZerosLike
+    RestoreV2 RightShift Rsqrt SaveV2 ScatterNd SegmentMax SegmentSum Select SelectV2 Shape
+    ShardedFilename Sigmoid Sign Size Softmax Split SplitV Sqrt Square Squeeze
+    StatefulPartitionedCall StatelessIf StatelessWhile StaticRegexFullMatch StaticRegexReplace
+    StopGradient StridedSlice StringJoin StringLength StringLower StringSplit StringStrip
+    StringToNumber Sub Substr Sum Tanh TensorListConcatV2 TensorListLength TensorListReserve
+    TensorListSetItem TensorScatterUpdate Tile TopKV2 Transpose UnicodeDecode UnicodeEncode
+    UnicodeTranscode Unique UniqueV2 Unpack UnsortedSegmentJoin UnsortedSegmentMax
+    UnsortedSegmentSum UpperBound VarHandleOp Where While ZerosLike
 """
 TFLITE_OPS = """
     ABS ADD ARG_MAX BATCH_MATMUL CAST CONCATENATION CUMSUM DIV EMBEDDING_LOOKUP EQUAL EXPAND_DIMS
