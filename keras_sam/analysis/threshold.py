@@ -63,7 +63,7 @@ def with_threshold(
         scored.outcomes["errors"] == 0,
         answers["confidence"].to_numpy(float),
         answers[NOVELTY].to_numpy(float) if knows_novelty else np.zeros(len(answers)),
-        scored.outcomes["likeliest"],
+        scored.outcomes["leading"],
     )
     policy = best_policy(rows, len(names), min_precision, per_class)
     if not (accepted := policy.accepts(rows)).any():

@@ -62,10 +62,10 @@ def novelty(
 def acceptance(
     task: Any, extras: Mapping[str, Any], outputs: Mapping[str, Any], ops: Any = np
 ) -> dict[str, Any]:
-    """The least confidence is that of the row's most probable class."""
+    """The least confidence is that of the class that the row is filed under."""
     policy = extras[THRESHOLD]
     least = np.array(policy["confidence"], np.float32)
-    accepted = outputs["confidence"] >= ops.take(least, ops.argmax(outputs[PROBABILITIES], axis=1))
+    accepted = outputs["confidence"] >= ops.take(least, task.leading(outputs[PROBABILITIES], ops))
     if policy["novelty"] is not None:
         accepted = ops.logical_and(accepted, outputs[NOVELTY] <= np.float32(policy["novelty"]))
     return {ACCEPTED: accepted}

@@ -54,6 +54,6 @@ def task_from_json(description: Mapping[str, Any]) -> Task:
     labels = description["labels"]
     classes, names = tuple(labels["classes"]), tuple(labels["names"])
     if not labels["multi_label"]:
-        return SingleLabel(classes, names)
+        return SingleLabel.from_json(description)
     thresholds = description["thresholds"] and tuple(description["thresholds"])
     return MultiLabel(classes, names, labels["separator"], labels["form"], thresholds)

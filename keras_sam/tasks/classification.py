@@ -15,6 +15,13 @@ from keras_sam.tasks.task import Task
 SMALLEST = 1e-37  # of a probability, before its logarithm is taken
 
 
+def macro_f1(hits: np.ndarray, wanted: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """Over the first axis. A class that is neither wanted nor given does not count."""
+    present = (wanted + given > 0).sum(axis=0)
+    total = (2 * hits / np.maximum(wanted + given, SMALLEST)).sum(axis=0)
+    return np.where(present, total / np.maximum(present, 1), 1.0)
+
+
 @dataclass(frozen=True)
 class Classification(Task):
     classes: tuple[Any, ...]  # as the user gave them
@@ -35,6 +42,18 @@ class Classification(Task):
     @abstractmethod
     def doubt(self, outputs: Any, ops: Any = np) -> Any:
         """From 0: how little each row looks like any class. Exports trace this too."""
+
+    @abstractmethod
+    def leading(self, outputs: Any, ops: Any = np) -> Any:
+        """The id of the class that each row's answer is filed under. Exports trace this too."""
+
+    @abstractmethod
+    def with_cutoff(self, class_id: int, probability: float) -> Self:
+        """The task that gives this class from that probability on, and never below it."""
+
+    @abstractmethod
+    def cutoff_of(self, class_id: int) -> float | None:
+        """The probability from which the class is given, unless the other classes have a say."""
 
     def base_rates(self, targets: np.ndarray) -> np.ndarray:
         """Each class's share of the rows, kept off 0 and 1."""

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from keras_sam.tasks.classification import SMALLEST, Classification
+from keras_sam.tasks.classification import SMALLEST, Classification, macro_f1
 from keras_sam.tasks.task import Predictions
 
 if TYPE_CHECKING:
@@ -66,6 +66,17 @@ class MultiLabel(Classification):
         certainty = ops.where(selected, outputs, 1 - outputs)
         return Predictions(outputs, selected, ops.min(certainty, axis=1))
 
+    def leading(self, outputs: Any, ops: Any = np) -> Any:
+        return ops.argmax(outputs, axis=1)
+
+    def with_cutoff(self, class_id: int, probability: float) -> Self:
+        thresholds = [self.cutoff_of(each) for each in range(self.width)]
+        thresholds[class_id] = probability
+        return replace(self, thresholds=tuple(thresholds))
+
+    def cutoff_of(self, class_id: int) -> float:
+        return self.thresholds[class_id] if self.thresholds else DEFAULT_THRESHOLD
+
     def outputs(self, outputs: Any, ops: Any = np) -> dict[str, Any]:
         named = super().outputs(outputs, ops)
         return named | {"selected": named["decisions"]}
@@ -97,7 +108,7 @@ class MultiLabel(Classification):
             each.sum(axis=0) if weights is None else np.asarray(weights, float) @ each
             for each in (truth & chosen, truth, chosen)
         )
-        return float(np.mean(2 * hits / np.maximum(wanted + given, SMALLEST)))
+        return float(macro_f1(hits, wanted, given))
 
     def scorer(self) -> "Scorer":
         from keras_sam.tasks.scoring.multi_label import MultiLabelScorer

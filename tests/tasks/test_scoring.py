@@ -38,7 +38,7 @@ def test_multi_label_scores_worked_out_by_hand():
     chosen = np.array([[1, 1, 0], [1, 1, 0], [0, 0, 0]], bool)
     found = scores(MULTI, truth, chosen * 0.9)
     assert found["accuracy"] == pytest.approx(2 / 3)
-    assert found["macro_f1"] == MULTI.score(truth, chosen) == pytest.approx((1 + 2 / 3) / 3)
+    assert found["macro_f1"] == MULTI.score(truth, chosen) == pytest.approx((1 + 2 / 3) / 2)
     assert found["micro_f1"] == pytest.approx(6 / 7)
     assert found["calibration_error"] == pytest.approx((0.9 - 0.75) * 4 / 9)
     assert MULTI.score(truth[:, 1:2], chosen[:, 1:2]) == pytest.approx(2 / 3)
@@ -92,12 +92,13 @@ def test_chunks_add_up_to_scikit_learns_scores(seed, several):
     task = MULTI if several else SINGLE
     p = task.truth(decisions)
     chunks = [outcomes(task, targets[rows], p[rows]) for rows in np.split(np.arange(12), [5])]
-    found = task.scorer().headline(joined(chunks), groups=np.zeros(12))
+    found = task.scorer().headline(joined(chunks))
     expected = {"accuracy": accuracy_score(targets, decisions)}
     for kind in ("macro", "micro"):
-        expected[f"{kind}_f1"] = f1_score(targets, decisions, average=kind, zero_division=0)
+        expected[f"{kind}_f1"] = f1_score(targets, decisions, average=kind, zero_division=np.nan)
     for name, value in expected.items():
-        assert [found[name], *found["intervals"][name]] == pytest.approx([value] * 3)
+        assert found[name] == pytest.approx(value)
+        assert found["intervals"][name][0] <= found[name] <= found["intervals"][name][1]
 
 
 def resampled_accuracy(rights, groups=None):

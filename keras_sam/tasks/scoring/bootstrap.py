@@ -7,7 +7,7 @@ from scipy import sparse
 
 RESAMPLES = 2_000
 LEVEL = 0.95
-_Z = 1.959964  # the normal quantile for LEVEL
+Z = 1.959964  # the normal quantile for LEVEL
 _MOST_UNITS = 2_000
 _RESAMPLES_AT_ONCE = 100
 Figures = dict[str, np.ndarray]
@@ -46,9 +46,9 @@ def interval(values: np.ndarray, estimate: float) -> list[float]:
     return [float(min(low, estimate)), float(max(high, estimate))]
 
 
-def share_interval(share: float, rows: int) -> list[float]:
+def share_interval(share: float, rows: float) -> list[float]:
     """Wilson's. Unlike a bootstrap, it does not take 20 of 20 for certainty."""
-    centre = share + _Z**2 / (2 * rows)
-    half = _Z * np.sqrt(share * (1 - share) / rows + _Z**2 / (4 * rows**2))
-    ends = np.array([centre - half, centre + half]) / (1 + _Z**2 / rows)
+    centre = share + Z**2 / (2 * rows)
+    half = Z * np.sqrt(share * (1 - share) / rows + Z**2 / (4 * rows**2))
+    ends = np.array([centre - half, centre + half]) / (1 + Z**2 / rows)
     return [max(min(float(ends[0]), share), 0.0), min(max(float(ends[1]), share), 1.0)]

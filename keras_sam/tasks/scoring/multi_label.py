@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
+from keras_sam.tasks.classification import macro_f1
 from keras_sam.tasks.scoring.labels import SMALLEST, LabelScorer, binned
 from keras_sam.tasks.scoring.scorer import Listing, Outcomes
 from keras_sam.tasks.task import Predictions
@@ -30,7 +31,7 @@ class MultiLabelScorer(LabelScorer):
             "errors": np.where(right, 0, errors.max(axis=1).clip(SMALLEST)),
             "focus": np.where(errors.any(axis=1), errors.argmax(1), probabilities.argmax(1)),
             "confidence": confidence,
-            "likeliest": probabilities.argmax(axis=1),
+            "leading": self.task.leading(probabilities),
             "losses": losses,
             "bins": binned(probabilities, truth).astype(np.float32),
         }
@@ -39,7 +40,7 @@ class MultiLabelScorer(LabelScorer):
         hits, wanted, given = np.split(totals[2:], 3)
         return {
             "accuracy": totals[1] / totals[0],
-            "macro_f1": (2 * hits / np.maximum(wanted + given, 1)).mean(axis=0),
+            "macro_f1": macro_f1(hits, wanted, given),
             "micro_f1": 2 * hits.sum(axis=0) / np.maximum((wanted + given).sum(axis=0), 1),
         }
 

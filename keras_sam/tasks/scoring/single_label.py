@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from keras_sam.tasks.classification import macro_f1
 from keras_sam.tasks.scoring.labels import SMALLEST, LabelScorer, binned
 from keras_sam.tasks.scoring.scorer import OTHERS, Listing, Outcomes, Scores
 from keras_sam.tasks.task import Predictions
@@ -27,17 +28,14 @@ class SingleLabelScorer(LabelScorer):
             "tallies": self._tallies(right, self._marks(targets), self._marks(decisions)),
             "errors": np.where(right, 0, confidence),
             "focus": decisions,
-            "likeliest": decisions,
+            "leading": decisions,
             "targets": targets,
             "confidence": confidence,
             "losses": -np.log(given.clip(SMALLEST, 1 - SMALLEST)),
         }
 
     def figures(self, totals: np.ndarray) -> dict[str, np.ndarray]:
-        """As in scikit-learn, macro-F1 skips the classes that are neither wanted nor given."""
-        accuracy, (hits, wanted, given) = totals[1] / totals[0], np.split(totals[2:], 3)
-        f1 = 2 * hits / np.maximum(wanted + given, 1)
-        macro = f1.sum(axis=0) / (wanted + given > 0).sum(axis=0)
+        accuracy, macro = totals[1] / totals[0], macro_f1(*np.split(totals[2:], 3))
         return {"accuracy": accuracy, "macro_f1": macro, "micro_f1": accuracy}
 
     def guess(self, targets: np.ndarray, rows: int, random: np.random.Generator) -> Predictions:
