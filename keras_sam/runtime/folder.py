@@ -50,8 +50,7 @@ def read_folder(
     files = {Path(name).stem: folder / Path(name).name for name in description["files"]}
     with manifest.reading(folder, manifest.FILE_NAME):
         task = task_from_json(description)
-        listed = description["extras"] if description["format_version"] > 1 else []
-        extras = {name: files[name] for name in listed}
+        extras = {name: files[name] for name in description["extras"]}
         label_column = description["label_column"]
     with manifest.reading(folder, _NETWORK):
         archive = Archive(folder / _NETWORK, mapped)

@@ -11,7 +11,7 @@ from zipfile import BadZipFile
 from keras_sam.errors import KerasSamError
 
 FILE_NAME = "model.json"
-FORMAT_VERSION = 2  # 2 added extras, and layers that version 1 lacks
+FORMAT_VERSION = 3
 _FORMAT = "keras-sam model"
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, EOFError, OSError, BadZipFile)
 _RECORDED = {"model", "settings", "chosen_settings", "vectors", "history", "choices", "validation"}
@@ -56,6 +56,10 @@ def read(folder: Path) -> dict[str, Any]:
         if not path.is_file() or _checksum(path) != checksum:
             raise damaged(folder, name)
     with reading(folder, FILE_NAME):
+        if version < FORMAT_VERSION:
+            from keras_sam.runtime.older.folders import upgraded_description
+
+            description = upgraded_description(description)
         record = description["training"]
         validation = record["validation"] or dict.fromkeys(_VALIDATION)
         if not (record.keys() >= _RECORDED and validation.keys() >= _VALIDATION):

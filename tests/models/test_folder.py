@@ -15,6 +15,13 @@ from keras_sam.runtime import manifest
 RELEASED = Path(__file__).parent / "released"
 
 
+def assert_same_outputs(found, answers):
+    found = found[answers.columns]
+    if "novelty" in answers:  # A rank among close values magnifies a processor's rounding.
+        assert_allclose(found.pop("novelty"), answers.pop("novelty"), atol=0.01)
+    pd.testing.assert_frame_equal(found, answers, check_dtype=False, rtol=1e-5, atol=1e-5)
+
+
 def test_the_current_format_has_saved_models():
     assert list(RELEASED.glob(f"{manifest.FORMAT_VERSION}-*.zip"))
 
@@ -28,11 +35,7 @@ def test_a_released_model_still_gives_its_predictions(archive, tmp_path):
         assert_allclose(estimator.predict_proba(rows), expected["probabilities"], atol=1e-5)
         assert list(estimator.predict(rows)) == expected["labels"]
     else:
-        answers = pd.DataFrame(expected["answers"])
-        found = estimator.predict_frame(rows)[answers.columns]
-        if "novelty" in answers:  # A rank among close values magnifies a processor's rounding.
-            assert_allclose(found.pop("novelty"), answers.pop("novelty"), atol=0.01)
-        pd.testing.assert_frame_equal(found, answers, check_dtype=False, rtol=1e-5, atol=1e-5)
+        assert_same_outputs(estimator.predict_frame(rows), pd.DataFrame(expected["answers"]))
 
 
 @pytest.fixture

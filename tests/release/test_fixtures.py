@@ -1,4 +1,4 @@
-"""Files that release 0.1.0 saved still open, with the answers that they gave then."""
+"""Files that a release saved still open, with the answers that they gave then."""
 
 import json
 import pickle
@@ -15,6 +15,7 @@ from sklearn.base import clone
 
 import keras_sam
 import keras_sam.layers
+from tests.models.test_folder import assert_same_outputs
 
 
 def unpack(name, folder):
@@ -49,6 +50,33 @@ def test_a_pickled_estimator_that_is_still_to_fit(tmp_path):
     assert clone(classifier).get_params()["ngram_order"] == 1
     train = keras_sam.sample_data.synthetic_tickets(120)
     assert classifier.fit(train, train["team"]).score(train, train["team"]) > 0.6
+
+
+@pytest.mark.parametrize("name", ["pickled_regressor", "pickled_threshold", "ratings", "wordpiece"])
+def test_a_model_of_format_2_gives_every_output_as_before_and_can_be_saved_again(name, tmp_path):
+    rows, expected = unpack(f"2-{name}", tmp_path)
+    if name.startswith("pickled"):
+        estimator = pickle.loads((tmp_path / "model.pickle").read_bytes())
+    else:
+        estimator = keras_sam.load(tmp_path / "model")
+    estimator.save(tmp_path / "again")
+    for each in (estimator, keras_sam.load(tmp_path / "again")):
+        assert_same_outputs(each.predict_frame(rows), pd.DataFrame(expected["answers"]))
+
+
+def test_ratings_from_a_csv_file_keep_each_class_s_probability(tmp_path):
+    rows, expected = unpack("2-ratings", tmp_path)
+    classifier, answers = keras_sam.load(tmp_path / "model"), pd.DataFrame(expected["answers"])
+    by_class = answers[[f"p_{name}" for name in classifier.classes_]]
+    assert_allclose(classifier.predict_proba(rows), by_class, atol=1e-5)
+
+
+def test_a_users_own_model_over_the_encoder(tmp_path):
+    rows, expected = unpack("2-own_encoder", tmp_path)
+    model = keras.saving.load_model(tmp_path / "own.keras")
+    preprocess = keras.saving.load_model(tmp_path / "preprocessor.keras")
+    columns = {name: tf.constant(cells.tolist()) for name, cells in rows.items()}
+    assert_allclose(model(preprocess(columns)), expected["probabilities"], atol=1e-5)
 
 
 def test_a_users_own_model_of_our_layers(tmp_path):

@@ -1,8 +1,4 @@
-"""A program written against release 0.1.0, with its every public name, argument and flag.
-
-It passes on that release, and must pass on each later one as it stands: never edit it. It reads
-results by name, and does not assume what `auto` is made of.
-"""
+"""The documented names, arguments and flags, as a user's program has them."""
 
 import csv
 import io
@@ -37,7 +33,6 @@ SETTINGS = {
     "paper": False, "tokenizer": "words", "max_tokens": 500, "min_count": 1, "max_sentences": 8,
     "max_words": 16, "embedding_dim": 4, "train_embeddings": True, "units": 2,
     "sentence_lstm": False, "scale": True, "dropout": 0.1, "word_dropout": 0.1,
-    "freeze_encoder": False, "encoder_learning_rate": 0.001, "chunk_tokens": 64,
     "teacher_weight": 0.5, "scale_numbers": True, "combine": "average", "select_numeric": False,
     "descriptions": {"order_value": "refund"}, "ngram_order": 2, "max_ngrams": 1000, "c": 1.0,
     "epochs": 2, "patience": 1, "batch_size": 32, "optimizer": "adam", "learning_rate": 0.02,

@@ -1,0 +1,1 @@
+"""All that exists only to open an older release's folder. It is imported only for such a folder."""
