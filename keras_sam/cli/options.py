@@ -1,6 +1,6 @@
 """The flags that several commands share, and the objects that they stand for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,8 +25,8 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return apply
 
 
-def _columns(flag: str, meaning: str, required: bool = False) -> Callable[[Any], Any]:
-    return click.option(flag, metavar="COLS", multiple=True, required=required, help=meaning)
+def _columns(flag: str, meaning: str) -> Callable[[Any], Any]:
+    return click.option(flag, metavar="COLS", multiple=True, help=meaning)
 
 
 model_folder = click.argument("folder", metavar="DIR", type=PATH)
@@ -37,6 +37,9 @@ reading = _together(
     click.option("--encoding", metavar="E", help="The files' encoding, such as cp1252."),
     click.option("--delimiter", metavar="C", help='The character between cells, or "tab".'),
     click.option("--decimal", metavar="C", help='The decimal mark: "." or ",".'),
+    click.option(
+        "--day-first/--month-first", default=None, help="The order in a date such as 02/03/2024."
+    ),
     click.option("--sheet", metavar="NAME", help="The sheet of an xlsx file."),
     click.option("--no-header", is_flag=True, help="The first row is data. Columns are 1, 2, 3."),
     click.option("--header-rows", type=int, metavar="N", help="The header takes the first N rows."),
@@ -44,8 +47,8 @@ reading = _together(
 )
 
 roles = _together(
-    _columns("--text", "The text columns, separated by commas.", required=True),
-    _columns("--label", "The column to predict, or a 0/1 column for each label.", required=True),
+    _columns("--text", "The text columns, separated by commas."),
+    _columns("--label", "The column to predict, or a 0/1 column for each label."),
     _columns("--numeric", 'The numeric columns, or "auto" for all that have no other role.'),
     _columns("--categorical", 'The categorical columns, or "auto" for all with no other role.'),
     _columns("--dates", "The columns of dates or times."),
@@ -126,7 +129,9 @@ def unlabeled(flags: Flags) -> "Table | None":
     return table(flags, "unlabeled") if flags["unlabeled"] else None
 
 
-def examples(flags: Flags) -> "Examples":
+def examples(flags: Flags, class_names: Iterable[str] = ()) -> "Examples":
+    """`class_names` are the described classes, which need no labelled row."""
     from keras_sam.tables import Roles, load_examples
 
-    return load_examples(table(flags), Roles(**{f.name: flags[f.name] for f in fields(Roles)}))
+    given = flags | {"class_names": tuple(class_names)}
+    return load_examples(table(flags), Roles(**{f.name: given[f.name] for f in fields(Roles)}))

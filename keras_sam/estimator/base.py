@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -23,9 +23,9 @@ from keras_sam.runtime.folder import read_folder, write_folder
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.runtime.stored_model import KerasProcess
 from keras_sam.tables import (
+    ROLES,
     Columns,
     Examples,
-    Schema,
     as_table,
     evaluation_from,
     examples_from,
@@ -87,7 +87,7 @@ class DocumentEstimator(TransformerMixin, Operating):
     def _around(cls, predictor: Predictor) -> Self:
         """A fitted estimator with the options that the predictor was trained with."""
         record, schema = predictor.record, predictor.schema
-        options: dict[str, Any] = {role: list(names) for role, names in vars(schema).items()}
+        options: dict[str, Any] = {role: list(names) for role, names in schema.roles.items()}
         options |= {name: record.get(name) for name in ("vectors", "encoder", "teacher")}
         estimator = cls(model=record["model"], **options, **record["chosen_settings"])
         estimator._fitted = predictor
@@ -118,7 +118,7 @@ class DocumentEstimator(TransformerMixin, Operating):
         """`about_rows` are further arguments of `examples_from`."""
         chosen = {name: getattr(self, name) for name in settings.FIELDS}
         catalog.settings_for(self.model, chosen, self.encoder)
-        roles = {role.name: getattr(self, role.name) for role in fields(Schema)}
+        roles = {role: getattr(self, role) for role in ROLES}
         examples = examples_from(X, y, **roles, **about_rows)
         KerasProcess.enter()
         from keras_sam.training.options import TrainingOptions

@@ -1,7 +1,6 @@
 """The notes that go into a SavedModel: its inputs, its signatures and a request to try."""
 
 import json
-from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +21,7 @@ _KINDS = (
 def write_description(predictor: Predictor, signatures: dict[str, Any], folder: Path) -> None:
     schema = predictor.schema
     names = input_names(schema.columns)
-    roles = zip(astuple(schema), _KINDS, strict=True)
+    roles = zip(schema.roles.values(), _KINDS, strict=True)
     kind, answers = "classifier", f"The classes, in order: {_json(predictor.task.names)}"
     if isinstance(predictor.task, Regression):
         kind, answers = "regressor", "`value` is the prediction; `lower` and `upper` hold 90%."

@@ -36,7 +36,7 @@ class Preprocessing:
             **{name: vectorizer[name] for name in _TOKENIZER_OPTIONS},
             wordpiece=vectorizer["tokenizer"] == "wordpiece",
         )
-        schema = Schema(*(config.get(role.name, ()) for role in fields(Schema)))
+        schema = Schema(**{f.name: config[f.name] for f in fields(Schema) if f.name in config})
         subwords = config.get("subwords")
         pieces = PieceTokenizer.from_config(tokenizer, subwords) if subwords else None
         return cls(schema, tokenizer, Learnt.from_json(config["learnt"]), pieces)

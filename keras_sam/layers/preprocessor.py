@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
@@ -45,6 +44,7 @@ class Preprocessor(keras.layers.Layer):
         dates: Columns of dates; as tensors, ISO 8601 strings. In `numeric`, after the numeric
             columns, each adds seven features in UTC (trend, two for the season, weekday, weekend
             and two for the hour), and then each pair adds the days between them.
+        readers: How a table's numbers and dates are written, which `adapt` finds out.
         vectorizer: A `DocumentVectorizer` with other caps or another tokenizer.
         scale_numbers: Take the signed logarithm and standardise. Otherwise numbers stay raw.
         ngram_order: The longest n-grams that `adapt` counts for `ngram` and `auto`.
@@ -58,13 +58,16 @@ class Preprocessor(keras.layers.Layer):
         *,
         encoder: str | Path | None = None,
         dates: str | Sequence[str] = (),
+        readers: Mapping[str, Mapping[str, Any]] | None = None,
         vectorizer: DocumentVectorizer | None = None,
         scale_numbers: bool = Settings.scale_numbers,
         ngram_order: int = Settings.ngram_order,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.schema = Schema(*(_names(role) for role in (text, numeric, categorical, dates)))
+        self.schema = Schema(
+            _names(text), _names(numeric), _names(categorical), _names(dates), readers or {}
+        )
         columns = self.schema.columns
         if not self.schema.text or len(set(columns)) < len(columns):
             raise KerasSamError(
@@ -182,7 +185,8 @@ class Preprocessor(keras.layers.Layer):
         return {
             **super().get_config(),
             **({"encoder": self.encoder, "subwords": subwords} if subwords else {}),
-            **{role: list(names) for role, names in asdict(self.schema).items()},
+            **{role: list(names) for role, names in self.schema.roles.items()},
+            "readers": dict(self.schema.readers),
             "vectorizer": self.vectorizer.get_config(),
             "scale_numbers": self.scale_numbers,
             "ngram_order": self.ngram_order,

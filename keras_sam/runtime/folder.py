@@ -32,7 +32,7 @@ def write_folder(predictor: Predictor, folder: Path) -> None:
             (folder / f"{name}.json").write_text(json.dumps(extra), "utf-8")
     description = {
         "keras_sam_version": __version__,
-        "columns": vars(predictor.schema),
+        "columns": predictor.schema.roles,
         "label_column": predictor.label_column,
         **predictor.task.to_json(),
         "training": predictor.record,

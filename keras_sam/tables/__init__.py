@@ -1,5 +1,6 @@
 """From files and in-memory data to checked columns, labels and splits, and back to files."""
 
+from keras_sam.tables.examples.as_read import write_examples
 from keras_sam.tables.examples.examples import TEST, TRAIN, UNUSED, VALID, Examples
 from keras_sam.tables.examples.from_files import load_evaluation, load_examples
 from keras_sam.tables.examples.from_python import evaluation_from, examples_from
@@ -8,10 +9,12 @@ from keras_sam.tables.examples.roles import Roles
 from keras_sam.tables.examples.splits import fold_ids, fold_parts, hold_out, holdout_parts
 from keras_sam.tables.examples.summary import describe
 from keras_sam.tables.features import (
+    ROLES,
     Columns,
     Schema,
     feature_chunks,
     features_beside,
+    read_cells,
     read_features,
     text_fingerprints,
 )
@@ -24,6 +27,7 @@ from keras_sam.tables.table import Table
 from keras_sam.tables.writing import write_table
 
 __all__ = [
+    "ROLES",
     "TEST",
     "TRAIN",
     "UNUSED",
@@ -50,8 +54,10 @@ __all__ = [
     "open_table",
     "parts_of",
     "prediction_frame",
+    "read_cells",
     "read_features",
     "read_times",
     "text_fingerprints",
+    "write_examples",
     "write_table",
 ]

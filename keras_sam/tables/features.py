@@ -1,8 +1,8 @@
 """The columns that a model reads, in the one form that it takes them."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -19,17 +19,21 @@ from keras_sam.tables.table import Chunk, Table
 # Object arrays of str for text, categories and ISO 8601 dates ("" is missing); float32 for
 # numbers (NaN is).
 Columns = dict[str, np.ndarray]
+ROLES = ("text", "numeric", "categorical", "dates")
 
 
 @dataclass(frozen=True)
 class Schema:
+    """`readers` has, as JSON by column, how training's numbers and dates were written."""
+
     text: tuple[str, ...]
     numeric: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     dates: tuple[str, ...] = ()
+    readers: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
-        for role in ("text", "numeric", "categorical", "dates"):
+        for role in ROLES:
             names = getattr(self, role)
             object.__setattr__(self, role, (names,) if isinstance(names, str) else tuple(names))
         if len(self.dates) > limits.DATE_COLUMNS:
@@ -41,6 +45,17 @@ class Schema:
     @property
     def columns(self) -> tuple[str, ...]:
         return self.text + self.numeric + self.categorical + self.dates
+
+    @property
+    def roles(self) -> dict[str, tuple[str, ...]]:
+        return {role: getattr(self, role) for role in ROLES}
+
+    def only(self, columns: Container[str]) -> "Schema":
+        """With just these columns, which are read as before."""
+        roles: dict[str, Any] = {
+            role: [name for name in names if name in columns] for role, names in self.roles.items()
+        }
+        return replace(self, **roles)
 
 
 def feature_chunks(
@@ -96,6 +111,11 @@ def read_features(X: Any, schema: Schema) -> Columns:
         )
         for name in schema.columns
     }
+
+
+def read_cells(cells: Mapping[str, Sequence[Any]], schema: Schema, name: str) -> Columns:
+    """One request's raw cells by column, read as a file with that `name` would be."""
+    return read_features(as_table(cells, name), schema)
 
 
 def text_fingerprints(columns: Columns, schema: Schema) -> np.ndarray:

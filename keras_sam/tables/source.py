@@ -37,6 +37,7 @@ class ReadOptions:
     no_header: bool = False
     header_rows: int | None = None
     quote: str | None = None  # a character, or "none"
+    day_first: bool | None = None
 
     def __post_init__(self) -> None:
         if self.delimiter in ("tab", "\\t"):
@@ -76,8 +77,6 @@ class Source(ABC):
     implies_decimal_point = True
     # Whether the names came from a row of cells, which might have been data.
     has_header = False
-    # Whether the reader made a "split" column, from the layout, that has test rows.
-    has_parts = False
     # Whether rows are still arriving, so that they can be read only once.
     is_live = False
 

@@ -75,7 +75,9 @@ class Table:
             for source, wanted in zip(self.sources, headers, strict=True)
             for frame in source.read(wanted)
         )
-        return chunks if positions is None else self._select(chunks, positions)
+        if positions is None:
+            return chunks
+        return self._select(chunks, positions) if len(positions) else iter(())
 
     def _select(self, chunks: Iterator[Chunk], positions: np.ndarray) -> Iterator[Chunk]:
         start = 0
@@ -86,8 +88,7 @@ class Table:
             if high == len(positions):
                 return
             start += len(chunk.frame)
-        if len(positions):
-            raise KerasSamError(f"{self.name} changed while it was being read. Run again.")
+        raise KerasSamError(f"{self.name} changed while it was being read. Run again.")
 
 
 def _headers(source: Source, names: Sequence[str]) -> list[str]:

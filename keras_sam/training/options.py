@@ -1,7 +1,7 @@
 """What the user asked for in one training, apart from the labelled rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -54,8 +54,7 @@ class TrainingOptions:
 def _filled_in(table: Table, schema: Schema, reads_others: bool) -> Iterator[Columns]:
     """Only the text columns are needed."""
     present = table.columns if reads_others else ()
-    others = (tuple(n for n in role if n in present) for role in astuple(schema)[1:])
-    for columns in feature_chunks(table, Schema(schema.text, *others)):
+    for columns in feature_chunks(table, schema.only([*schema.text, *present])):
         count = len(columns[schema.text[0]])
         numbers = dict.fromkeys(schema.numeric, np.full(count, np.nan, np.float32))
         strings = dict.fromkeys(schema.categorical + schema.dates, np.full(count, "", object))

@@ -45,6 +45,7 @@ def new_preprocessor(
         schema.numeric,
         schema.categorical,
         dates=schema.dates,
+        readers=schema.readers,
         vectorizer=vectorizer,
         scale_numbers=settings.scale_numbers,
         ngram_order=settings.ngram_order,

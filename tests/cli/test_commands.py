@@ -18,6 +18,7 @@ FRAME = tickets(300).assign(
     split=np.resize(["train", "train", "train", "valid", "test"], 300),
 )
 TRAIN = ["train", "rows.csv", "--text", "title,text", "--label", "team", "--model", "ngram"]
+TRAIN += ["--ignore", "split"]
 
 
 @pytest.fixture
@@ -65,7 +66,7 @@ def test_train_evaluate_predict_and_embed_agree_with_python(run, suffix):
 
 
 def test_multi_label_output_uses_the_separator_and_the_least_certain_decision(run):
-    run(*TRAIN[:4], "--label", "tags", "--multi-label", "|", "--model", "ngram", "--out", "m")
+    run(*TRAIN[:4], *TRAIN[6:], "--label", "tags", "--multi-label", "|", "--out", "m")
     pd.DataFrame({"title": "", "text": ["The parcel is late. It is urgent!"]}).to_csv("new.csv")
     run("predict", "m", "new.csv", "--out", "p.parquet")
     row = pd.read_parquet("p.parquet").iloc[0]

@@ -20,6 +20,7 @@ from keras_sam.tables import (
     load_evaluation,
     load_examples,
     text_fingerprints,
+    write_examples,
 )
 from keras_sam.tasks import MultiLabel, SingleLabel, task_from_json
 
@@ -41,8 +42,8 @@ def streamed(examples, name, rows=None):
 
 def test_spellings_of_one_label_are_one_class(capsys):
     examples = load(["5", "5.0", " 5 ", "10"])
-    assert examples.task.classes == ("5", "10")
-    assert examples.targets.tolist() == [0, 0, 0, 1]
+    assert examples.task.classes == ("10", "5")
+    assert examples.targets.tolist() == [1, 1, 1, 0]
     assert "do not make another class" in capsys.readouterr().err
 
 
@@ -62,6 +63,7 @@ def test_labels_that_only_look_alike_stay_apart(table):
         (["10", "2", "10"], ("10", "2")),
         (pd.Series(["é", "a", "é"], dtype="category"), ("a", "é")),
         (np.array([[1], [0], [1]]), (0, 1)),
+        (["billing ", " repair", "billing "], (" repair", "billing ")),
     ],
 )
 def test_classes_keep_their_type_through_json(y, classes):
@@ -111,12 +113,61 @@ def test_a_class_is_found_by_any_spelling():
         SingleLabel(("bad", "good"), ("bad", "good")).index("god")
 
 
-def test_unlabelled_rows_are_skipped_and_counted():
-    with pytest.warns(KerasSamWarning, match="Skipped 2 rows without a label.*row 2"):
-        examples = load(["a", " ", None, "b"], {"numeric": ["n"]}, n=["1", "junk", "", "4"])
+def test_training_rows_without_a_label_are_kept_apart():
+    parts = ["train"] * 4 + ["test"]
+    with pytest.warns(KerasSamWarning, match="Skipped 1 row without a label.*row 5"):
+        examples = load(
+            ["a", " ", None, "b", ""],
+            {"numeric": ["n"], "split": "s"},
+            n=["1", "2", "", "4", "junk"],
+            s=parts,
+        )
     assert streamed(examples, "n") == [1, 4]
     assert streamed(examples, "text", [1]) == ["text number 3"]
-    assert "Skipped rows: no label 2" in describe(examples)
+    (unlabeled,) = examples.unlabeled_features()
+    assert unlabeled["text"].tolist() == texts(3)[1:]
+    assert [len(chunk["n"]) for chunk in examples.unlabeled_features(most=1)] == [1]
+    assert (examples.skipped, examples.rows_given) == ({"no label": 1}, 5)
+
+
+@pytest.mark.parametrize(
+    ("label", "cells", "targets"), [((), "xyz", []), ("label", "   ", []), ("label", " b ", [1])]
+)
+def test_described_classes_need_no_labelled_row(label, cells, targets):
+    examples = load(list(cells), {"label": label, "class_names": ["c", "b", "a"]})
+    assert (examples.task.names, examples.targets.tolist()) == (("a", "b", "c"), targets)
+    assert len(examples.unlabeled) == 3 - len(targets)
+    assert len(streamed(examples, "text")) == len(targets)
+
+
+def test_python_needs_no_y_beside_described_classes():
+    examples = examples_from(texts(3), class_names=[10, 2])
+    assert (examples.task.classes, examples.unlabeled.tolist()) == ((2, 10), [0, 1, 2])
+
+
+def test_python_takes_times():
+    examples = examples_from(texts(3), ["a", None, "b"], times=["14/03/2024", "", "02/03/2024"])
+    assert np.diff(examples.times).tolist() == [-12 * 86_400]
+
+
+@pytest.mark.parametrize("name", ["split", "Data_Split"])
+def test_a_column_that_holds_rows_out_must_be_named(name):
+    column = {name: ["train"] * 5000 + ["Test", "test"]}
+    with pytest.raises(KerasSamError, match=f'--split "{name}".*--ignore "{name}"'):
+        load(["a", "b"] * 2501, **column)
+    assert len(load(["a", "b"] * 2501, {"ignore": [name]}, **column).rows(TRAIN)) == 5002
+    assert len(load(list("ab"), stage=["dev", "test"], vehicle=["train", "bus"])) == 2
+
+
+def test_examples_are_written_as_they_were_read(tmp_path):
+    roles = {"numeric": ["n"], "dates": ["d"], "multi_label": "|"}
+    examples = load(["b|a", "a"], roles, n=["1.234,1", ""], d=["14/03/2024 09:00 +0100", ""])
+    write_examples(examples, tmp_path / "read.csv")
+    assert (tmp_path / "read.csv").read_text().splitlines() == [
+        "text,n,d,label",
+        "text number 0,1234.1,2024-03-14T08:00:00,a;b",
+        "text number 1,,,a",
+    ]
 
 
 def test_selected_rows_stream_across_chunks():
@@ -147,6 +198,8 @@ def test_doubtful_labels_are_reported_and_kept(labels, message):
         (["a", "b" * 1001], {}, "limit of 1,000"),
         (["a", "b"], {"text": ["text,LABEL"]}, "both as the label and as text"),
         ([1, 2], {"numeric": ["label"]}, "both as the label and as numeric"),
+        (["a", "b"], {"text": []}, "--text"),
+        (["a", "b"], {"label": []}, "--label.*--class-descriptions"),
         (["a", "b"], {"group": "label"}, "both the label and --group"),
         (["a", "b"], {"split": "text"}, "row 1.*must be train, valid or test"),
         (["a", "b"], {"time": "text"}, "row 1.*not a date"),

@@ -84,9 +84,9 @@ def test_what_is_no_text_is_refused(X, message):
         lambda: [tensor(7), None, tensor(3)],
     ],
 )
-def test_a_missing_label_is_skipped_and_the_others_keep_their_type(make):
-    with pytest.warns(KerasSamWarning, match="Skipped 1 row"):
-        examples = examples_from(list("abc"), make())
+def test_a_missing_label_is_set_aside_and_the_others_keep_their_type(make):
+    examples = examples_from(list("abc"), make())
+    assert examples.unlabeled.tolist() == [1]
     assert (repr(examples.task.classes), examples.targets.tolist()) == ("(3, 7)", [1, 0])
 
 

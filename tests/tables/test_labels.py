@@ -167,7 +167,7 @@ def test_label_studios_full_export(table):
         examples = load_examples(found, Roles(["data.text"], "annotations"))
     assert examples.task.texts(examples.targets) == ["nut", "fruit", "fruit"]
     assert "annotations of 1 row disagree" in str(caught[0].message)
-    assert examples.skipped == {"no label": 1}
+    assert len(examples.unlabeled) == 1
 
 
 @pytest.mark.parametrize("suffix", ["jsonl", "csv"])

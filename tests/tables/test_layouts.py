@@ -128,7 +128,7 @@ def test_json_with_a_list_for_each_part(table, cells):
     )
     assert cells(found)["split"] == ["valid", "test", "train", "train", "train"]
     assert cells(found)["1"] == TEXTS[:2] + TEXTS
-    with pytest.warns(KerasSamWarning, match="--split split"):
+    with pytest.raises(KerasSamError, match='--split "split"'):
         load_examples(found, Roles(["1"], "2"))
 
 
@@ -150,12 +150,10 @@ def test_folders_that_only_sound_like_parts_are_classes(save, cells, tmp_path):
 def test_the_layout_of_the_imdb_reviews(save, tmp_path):
     for name in ("test/bad/1", "train/bad/2", "train/good/3", "train/unsup/4", "train/addresses"):
         save(name, f"all/{name}.txt")
-    with pytest.warns(KerasSamWarning) as caught:
+    with pytest.warns(KerasSamWarning):
         found = open_table([tmp_path / "all"])
-        load_examples(found, Roles(["text"], "label"))
         examples = load_examples(found, Roles(["text"], "label", split="split"))
-    assert sum("--split split" in str(warning.message) for warning in caught) == 1
-    assert (examples.task.names, examples.skipped) == (("bad", "good"), {"no label": 1})
+    assert (examples.task.names, len(examples.unlabeled)) == (("bad", "good"), 1)
     assert examples.part.tolist() == [TEST, TRAIN, TRAIN]
 
 

@@ -64,7 +64,7 @@ def with_keys(examples: Examples, split: Any, times: Any) -> Examples:
 
 
 def _column(name: str, values: Any, examples: Examples) -> Table:
-    rows = len(examples) + sum(examples.skipped.values())
+    rows = examples.rows_given
     if isinstance(values, str) or not hasattr(values, "__len__") or len(values) != rows:
         raise KerasSamError(
             f"{name} must hold one value for each of the {rows:,} rows of X. Pass the column "

@@ -1,41 +1,52 @@
 """What examples go through, wherever they came from."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from keras_sam.cells import counted, text_of
 from keras_sam.errors import KerasSamError, warn
 from keras_sam.tables.examples.examples import TRAIN, Examples
-from keras_sam.tables.features import Schema, feature_chunks
+from keras_sam.tables.features import feature_chunks
+from keras_sam.tables.labels.descriptions import with_classes_named
+from keras_sam.tasks import SingleLabel
 
 
 def labelled_only(examples: Examples, keep: np.ndarray) -> Examples:
+    """Training rows without a label are set aside where a model can learn from their text."""
     if keep.all():
         return examples
-    count = int((~keep).sum())
-    first = next(examples.table.located_chunks([], examples.positions[~keep][:1]))
-    where = first.source.where(first.frame.index[0])
-    warn(f"Skipped {counted(count, 'row')} without a label. The first is {where}.")
-    arrays = ("positions", "targets", "part", "groups", "weights")
+    useful = ~keep & (examples.part == TRAIN) & isinstance(examples.task, SingleLabel)
+    skipped = {}
+    if len(useless := examples.positions[~keep & ~useful]):
+        first = next(examples.table.located_chunks([], useless[:1]))
+        where = first.source.where(first.frame.index[0])
+        warn(f"Skipped {counted(len(useless), 'row')} without a label. The first is {where}.")
+        skipped["no label"] = len(useless)
+    arrays = ("positions", "targets", "part", "groups", "times", "weights")
     kept = {name: array[keep] for name in arrays if (array := getattr(examples, name)) is not None}
-    return replace(examples, skipped={"no label": count}, **kept)
+    return replace(examples, skipped=skipped, unlabeled=examples.positions[useful], **kept)
 
 
-def checked(examples: Examples) -> Examples:
+def checked(examples: Examples, class_names: Sequence[Any]) -> Examples:
     """Meet every fault in the features now, before any time goes into training."""
+    examples = with_classes_named(examples, class_names)
     table, schema, train = examples.table, examples.schema, examples.rows(TRAIN)
-    # Outputs that compete need a rival.
-    if not examples.task.independent and np.count_nonzero(examples.class_counts(train)) < 2:
+    needs_a_rival = not examples.task.independent and not class_names
+    if needs_a_rival and np.count_nonzero(examples.class_counts(train)) < 2:
         raise KerasSamError(
             f"The training rows of {table.name} have only one class or none. Training needs "
             "examples of at least two."
         )
-    chunks = table.located_chunks(schema.columns, examples.positions[train])
+    chunks = table.located_chunks(
+        schema.columns, np.union1d(examples.positions[train], examples.unlabeled)
+    )
     cells = (cell for chunk in chunks for name in schema.text for cell in chunk.values(name))
     if not any(text_of(cell).strip() for cell in cells):
         warn(f"{table.name}: the text of every training row is empty. Is it the right column?")
-    if (parsed := Schema((), schema.numeric, dates=schema.dates)).columns:
+    if (parsed := schema.only(schema.numeric + schema.dates)).columns:
         for _ in feature_chunks(table, parsed, examples.positions):
             pass
     return examples

@@ -17,7 +17,10 @@ UNUSED = -1
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Each array has one entry for each example; `positions` gives its row in `table`."""
+    """Each array has one entry for each example; `positions` gives its row in `table`.
+
+    `unlabeled` stands apart: the positions of a single-label task's training rows with no label.
+    """
 
     table: Table
     positions: np.ndarray
@@ -30,9 +33,14 @@ class Examples:
     times: np.ndarray | None = None
     weights: np.ndarray | None = None
     skipped: dict[str, int] = field(default_factory=dict)
+    unlabeled: np.ndarray = field(default_factory=lambda: np.zeros(0, np.intp))
 
     def __len__(self) -> int:
         return len(self.positions)
+
+    @property
+    def rows_given(self) -> int:
+        return len(self) + len(self.unlabeled) + sum(self.skipped.values())
 
     def rows(self, part: int) -> np.ndarray:
         return np.flatnonzero(self.part == part)
@@ -43,6 +51,15 @@ class Examples:
         if (np.diff(positions) < 0).any():
             raise ValueError("rows must be sorted")
         return feature_chunks(self.table, self.schema, positions)
+
+    def unlabeled_features(
+        self, most: int | None = None, seed: int = 0, schema: Schema | None = None
+    ) -> Iterator[Columns]:
+        """Of the unlabelled rows, or of `most` of them drawn at random, in file order."""
+        positions = self.unlabeled
+        if most is not None and most < len(positions):
+            positions = np.sort(np.random.default_rng(seed).choice(positions, most, replace=False))
+        return feature_chunks(self.table, schema or self.schema, positions)
 
     def class_counts(self, rows: np.ndarray) -> np.ndarray:
         assert isinstance(self.task, Classification)

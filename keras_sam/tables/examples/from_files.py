@@ -11,7 +11,13 @@ from keras_sam.errors import KerasSamError, warn
 from keras_sam.progress import Progress
 from keras_sam.tables.examples.checks import checked, labelled_only
 from keras_sam.tables.examples.examples import PART_NAMES, TEST, TRAIN, Examples
-from keras_sam.tables.examples.keys import group_codes, parts_of, read_times
+from keras_sam.tables.examples.keys import (
+    check_no_split,
+    group_codes,
+    parts_of,
+    read_times,
+    split_column,
+)
 from keras_sam.tables.examples.roles import Roles, choose_schema, one_column
 from keras_sam.tables.features import Schema
 from keras_sam.tables.labels import LabelCells, LabelColumns, ValueCells, check_values
@@ -24,14 +30,15 @@ def load_examples(table: Table, roles: Roles) -> Examples:
     if roles.multi_label == "":
         raise KerasSamError('--multi-label needs the separator between labels, such as ";".')
     regression = is_regression(roles.task, roles.multi_label is not None)
-    label = LabelColumns(table, roles.label)
+    label = LabelColumns(table, roles.label) if roles.label or not roles.class_names else None
+    labels = label.names if label else []
     keys = {
         flag: one_column(table, value, f"--{flag}")
         for flag in ("split", "group", "time")
         if (value := getattr(roles, flag)) is not None
     }
     for flag, name in keys.items():
-        if name in label.names:
+        if name in labels:
             raise KerasSamError(f"Column {quoted(name)} is both the label and --{flag}.")
     schema = choose_schema(
         table,
@@ -39,25 +46,31 @@ def load_examples(table: Table, roles: Roles) -> Examples:
         roles.numeric,
         roles.categorical,
         roles.dates,
-        labels=label.names,
+        labels=labels,
         ignore=roles.ignore,
         reserved=list(keys.values()),
     )
-    subject = f"{table.name}: {label.subject}"
+    if "split" not in keys:
+        check_no_split(table, [*labels, *table.resolve(roles.ignore)])
+    if not label and (regression or roles.multi_label not in (None, "none")):
+        raise KerasSamError("Descriptions alone give one class to a row. Name the --label column.")
+    subject = f"{table.name}: {label.subject}" if label else "--class-descriptions"
     cells: LabelCells | ValueCells = LabelCells(subject, roles.multi_label)
     if regression:
-        cells = ValueCells(subject, table, label.names)
+        cells = ValueCells(subject, table, labels)
     part = _read_labels(table, label, cells, keys.get("split"))
     if not (part == TRAIN).any():
         raise KerasSamError(f'{table.name} has no "train" rows in column {quoted(keys["split"])}.')
     task: Any = Regression()
     if isinstance(cells, LabelCells):
-        task = cells.learn(part != TEST, natural_order=True)
+        task = cells.learn(part != TEST, roles.class_names)
     else:
         check_values(cells.encode()[part == TRAIN], subject)
     positions, targets = np.arange(len(part)), cells.encode(task)
-    everything = Examples(table, positions, schema, task, label.remembered, targets, part)
-    examples = checked(labelled_only(everything, cells.labelled()))
+    everything = Examples(
+        table, positions, schema, task, label.remembered if label else None, targets, part
+    )
+    examples = checked(labelled_only(everything, cells.labelled()), roles.class_names)
     if "group" in keys:
         chunks = table.located_chunks([keys["group"]], examples.positions)
         groups = group_codes(cell for chunk in chunks for cell in chunk.values(keys["group"]))
@@ -78,6 +91,11 @@ def load_evaluation(
     """The labelled rows to score a model on, all marked as TEST. `split` keeps those of `part`."""
     label = LabelColumns(table, label_column)
     split = None if split is None else one_column(table, split, "--split")
+    if not split and (unused := split_column(table, label.names)):
+        warn(
+            f"{table.name} is divided into training and test rows, which are all used alike here. "
+            f"To keep them apart, pass --split {quoted(unused)}."
+        )
     subject = f"{table.name}: {label.subject}"
     cells: Any
     if isinstance(task, Classification):
@@ -101,25 +119,20 @@ def load_evaluation(
 
 def _read_labels(
     table: Table,
-    label: LabelColumns,
+    label: LabelColumns | None,
     cells: LabelCells | ValueCells,
     split: str | None,
     only: int | None = None,
 ) -> np.ndarray:
     """Add the rows' labels to `cells`, and return each row's part."""
-    if not split and any(source.has_parts for source in table.sources):
-        warn(
-            f"{table.name} is divided into training and test rows, which are all used alike here. "
-            "To keep them apart, pass --split split."
-        )
-    parts = []
+    parts, names = [], label.names if label else []
     with Progress(f"Reading {table.name}") as progress:
-        for chunk in table.located_chunks([*label.names, split] if split else label.names):
+        for chunk in table.located_chunks([*names, split] if split else names):
             count = len(chunk.frame)
             parts.append(parts_of(chunk, split) if split else np.full(count, TRAIN, np.int8))
             if split and only is not None:
                 chunk = replace(chunk, frame=chunk.frame[parts[-1] == only])
-            cells.add(label.cells(chunk), chunk)
+            cells.add(label.cells(chunk) if label else [None] * count, chunk)
             progress.advance(count)
     if not parts:
         raise KerasSamError(f"{table.name} has no rows.")

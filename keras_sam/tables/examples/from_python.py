@@ -1,7 +1,8 @@
 """Examples from scikit-learn's X and y."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from keras_sam.cells import counted
 from keras_sam.errors import KerasSamError, warn
 from keras_sam.tables.examples.checks import checked, labelled_only
 from keras_sam.tables.examples.examples import TEST, TRAIN, VALID, Examples
-from keras_sam.tables.examples.keys import group_codes
+from keras_sam.tables.examples.keys import group_codes, read_times
 from keras_sam.tables.examples.roles import choose_schema
 from keras_sam.tables.features import Schema
 from keras_sam.tables.in_memory import as_table, unwrapped
@@ -31,7 +32,7 @@ _Y_NAMES = ("y", "the y of validation_data")
 
 def examples_from(
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     text: str | Sequence[str] | None = None,
     numeric: str | Sequence[str] = (),
@@ -41,9 +42,14 @@ def examples_from(
     validation_data: tuple[Any, Any] | None = None,
     groups: Any = None,
     sample_weight: Any = None,
+    times: Any = None,
+    class_names: Iterable[Any] = (),
 ) -> Examples:
-    """The estimator's arguments as examples. Validation rows follow the training rows."""
-    _warn_of_shuffled(X, y=y, groups=groups, sample_weight=sample_weight)
+    """The estimator's arguments as examples. Validation rows follow the training rows.
+
+    `class_names` are the described classes. With them, y may be None.
+    """
+    _warn_of_shuffled(X, y=y, groups=groups, sample_weight=sample_weight, times=times)
     table, y = as_table(X).with_text(_names(text) or ["text"]), unwrapped(y)
     label_columns = _label_columns(y)
     schema = choose_schema(
@@ -54,7 +60,8 @@ def examples_from(
         _names(dates),
         labels=[name for name in label_columns if name in table.columns and table.columns[1:]],
     )
-    sizes, answers = [_count_rows(table)], [y]
+    sizes, described = [_count_rows(table)], list(class_names)
+    answers = [[None] * sizes[0] if y is None and described else y]
     if validation_data is not None:
         if not isinstance(validation_data, tuple | list) or len(validation_data) != 2:
             raise KerasSamError("validation_data must be a pair (X, y).")
@@ -63,7 +70,7 @@ def examples_from(
         table = Table(table.sources + validation.sources, table.decimal)
         sizes.append(_count_rows(validation))
         answers.append(validation_data[1])
-    learn = _learn_values if is_regression(task) else _learn_labels
+    learn = _learn_values if is_regression(task) else partial(_learn_labels, described)
     learnt, targets, labelled = learn(answers, sizes)
     part = np.repeat(np.array([TRAIN, VALID][: len(sizes)], np.int8), sizes)
     label_column = label_columns if label_columns[1:] else next(iter(label_columns), None)
@@ -75,7 +82,16 @@ def examples_from(
     if sample_weight is not None:
         weights = np.pad(_weights(sample_weight, sizes[0]), (0, extra), constant_values=1)
         examples = replace(examples, weights=weights)
-    return checked(labelled_only(examples, labelled))
+    if times is not None:
+        if isinstance(times, str):
+            raise KerasSamError("times must be the column itself, not its name.")
+        column = as_table({"times": _one_a_row("times", unwrapped(times), sizes[0])}, "times")
+        dated = np.flatnonzero(labelled[: sizes[0]])
+        moments = np.zeros(len(part))
+        moments[dated] = read_times(column, "times", dated)
+        moments[sizes[0] :] = moments[dated].max(initial=0)
+        examples = replace(examples, times=moments)
+    return checked(labelled_only(examples, labelled), described)
 
 
 def evaluation_from(
@@ -155,7 +171,7 @@ def _learn_values(answers: list[Any], sizes: list[int]) -> tuple[Task, np.ndarra
 
 
 def _learn_labels(
-    answers: list[Any], sizes: list[int]
+    described: list[Any], answers: list[Any], sizes: list[int]
 ) -> tuple[Classification, np.ndarray, np.ndarray]:
     """The task, the targets and which rows are labelled, for y and then the validation y."""
     if given := label_matrix(answers[0]):
@@ -166,5 +182,5 @@ def _learn_labels(
     cells = LabelCells("y")
     for column in map(_one_a_row, _Y_NAMES, map(label_cells, answers), sizes):
         cells.add(column)
-    learnt = cells.learn(np.ones(len(cells), bool), natural_order=False)
+    learnt = cells.learn(np.ones(len(cells), bool), described, as_given=True)
     return learnt, cells.encode(learnt), cells.labelled()

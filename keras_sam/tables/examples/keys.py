@@ -1,12 +1,13 @@
 """The columns that decide how rows are split: the split itself, groups and times."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from keras_sam.cells import category_of, trimmed
-from keras_sam.errors import KerasSamError
+from keras_sam.cells import category_of, quoted, trimmed
+from keras_sam.errors import KerasSamError, warn
 from keras_sam.tables.dates import day_comes_first, seconds_of
 from keras_sam.tables.examples.examples import TEST, TRAIN, VALID
 from keras_sam.tables.numbers import NumberColumn, readings
@@ -17,6 +18,7 @@ PARTS = {
     **dict.fromkeys(("valid", "validation", "val", "dev"), VALID),
     **dict.fromkeys(("test", "testing"), TEST),
 }
+_ROWS_TO_RULE_OUT = 20
 
 
 def parts_of(chunk: Chunk, column: str) -> np.ndarray:
@@ -29,6 +31,38 @@ def parts_of(chunk: Chunk, column: str) -> np.ndarray:
     return np.array(parts, np.int8)
 
 
+def split_column(table: Table, others: Container[str]) -> str | None:
+    """A column, `others` aside, that marks some rows for training and holds the rest out."""
+    found: dict[str, set[int | None]] = {n: set() for n in table.columns if n not in others}
+
+    def survey(chunk: Chunk) -> None:
+        for name, parts in list(found.items()):
+            words = filter(None, map(trimmed, chunk.values(name)))
+            parts.update(PARTS.get(word.lower()) for word in words)
+            if None in parts:
+                del found[name]
+
+    for chunk in islice(table.located_chunks(list(found)), 1):
+        survey(Chunk(chunk.source, chunk.frame[:_ROWS_TO_RULE_OUT]))
+    for chunk in table.located_chunks(list(found)) if found else ():
+        survey(chunk)
+    dividing = [name for name, parts in found.items() if parts > {TRAIN}]
+    return max(dividing, key=lambda name: "split" in name.lower(), default=None)
+
+
+def check_no_split(table: Table, others: Container[str]) -> None:
+    """Under any name but "split", the column may have nothing to do with this model."""
+    if column := split_column(table, others):
+        message = (
+            f"Column {quoted(column)} of {table.name} divides it into training and held-out rows. "
+            f"Pass --split {quoted(column)} to keep them apart, or --ignore {quoted(column)} to "
+            "learn from them all."
+        )
+        if "split" in column.lower():
+            raise KerasSamError(message)
+        warn(message)
+
+
 def group_codes(cells: Iterable[Any]) -> np.ndarray:
     """A number for each group. A row with no group is a group of its own."""
     codes: dict[str | int, int] = {}
@@ -38,6 +72,9 @@ def group_codes(cells: Iterable[Any]) -> np.ndarray:
 
 def read_times(table: Table, column: str, positions: np.ndarray) -> np.ndarray:
     """Numbers that sort as the column's dates, times or numbers do."""
+
+    if not len(positions):
+        return np.zeros(0)
 
     def chunks() -> Iterable[Chunk]:
         return table.located_chunks([column], positions)

@@ -22,7 +22,7 @@ class Roles:
     """The flags' values as typed. `multi_label` is the separator between a row's labels."""
 
     text: Sequence[str]
-    label: str | Sequence[str]
+    label: str | Sequence[str] = ()
     numeric: Sequence[str] | str = ()
     categorical: Sequence[str] | str = ()
     ignore: Sequence[str] = ()
@@ -32,6 +32,7 @@ class Roles:
     time: str | None = None
     dates: Sequence[str] = ()
     task: str | None = None
+    class_names: Sequence[str] = ()  # the described classes, which need no labelled row
 
 
 def one_column(table: Table, value: str, flag: str) -> str:
@@ -65,7 +66,9 @@ def choose_schema(
     taken = {*reserved, *(name for names in roles.values() for name in names)}
     roles["text"] = [_obvious_text(table, taken)] if text is None else table.resolve(text)
     if not roles["text"]:
-        raise KerasSamError(f"Name a text column. {table.name} has {listed(table.columns, 30)}.")
+        raise KerasSamError(
+            f"Name a text column with --text. {table.name} has {listed(table.columns, 30)}."
+        )
     role_of: dict[str, str] = {}
     for role, names in roles.items():
         for name in names:

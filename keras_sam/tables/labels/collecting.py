@@ -1,7 +1,6 @@
 """From each row's labels to classes and targets."""
 
 import itertools
-import re
 from array import array
 from collections.abc import Sequence
 from typing import Any
@@ -31,7 +30,6 @@ _ROWS_TO_JUDGE_DISTINCT = 30
 _NEARLY_ALL = 0.8
 _CELLS_JUDGED = 100
 _MOST_NUMBERS_AS_CLASSES = 50
-_DECIMAL = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
 class LabelCells:
@@ -122,8 +120,13 @@ class LabelCells:
             notation.form != "matrix" and not notation.has_zeros
         )
 
-    def learn(self, visible: np.ndarray, *, natural_order: bool) -> Classification:
-        """The classes of the rows where `visible` is true."""
+    def learn(
+        self, visible: np.ndarray, described: Sequence[Any] = (), *, as_given: bool = False
+    ) -> Classification:
+        """The classes of the rows where `visible` is true, or with none the `described` ones.
+
+        They come in the order of `np.unique`. With `as_given`, a string keeps its outer spaces.
+        """
         self._report_notation()
         if self._notation.declared and self.multi_label:
             declared = tuple(
@@ -132,28 +135,30 @@ class LabelCells:
             self._check_classes(list(map(str, declared)), 0)
             form = "matrix" if self._notation.form == "matrix" else "frame"
             return MultiLabel(declared, tuple(map(trimmed, declared)), form=form)
-        codes = np.array(self._labels)[np.repeat(visible, self._counts)]
+        codes = np.array(self._labels, np.intp)[np.repeat(visible, self._counts)]
         values = [value for _, value in self._codes]
         spellings: dict[str, list[Any]] = {}
         for code in np.unique(codes):
             spellings.setdefault(category_of(values[code]), []).append(values[code])
         if not self.multi_label and not self._notation.one_a_row:
             warn_of_joined_labels(self.subject, list(spellings))
-        self._check_classes(list(spellings), len(codes))
+        spellings = spellings or {category_of(name): [name] for name in described}
+        vouched = set(map(category_of, described))
+        self._check_classes(
+            list({*spellings, *vouched}), len(codes) * (not vouched >= {*spellings})
+        )
         fractions = sum("." in name for name in spellings)
         if fractions > _MOST_NUMBERS_AS_CLASSES and (hint := self._hint()):
             warn(f"{self.subject} has {len(spellings):,} numbers, each learnt as a class.{hint}")
         report_spellings(self.subject, spellings)
-        chosen = [min(same, key=lambda value: len(trimmed(value))) for same in spellings.values()]
+        chosen = [min(same, key=lambda value: len(text_of(value))) for same in spellings.values()]
         kinds = set(map(type, chosen))
         classes: list[Any]
         if kinds in ({int}, {bool}, {float}, {int, float}):
             chosen.sort()
             classes = [float(value) for value in chosen] if float in kinds else chosen
         else:
-            classes = chosen = sorted(map(trimmed, chosen))
-            if natural_order and all(map(_DECIMAL.fullmatch, classes)):
-                classes.sort(key=float)
+            classes = chosen = sorted(map(text_of if as_given else trimmed, chosen))
         names = tuple(map(trimmed, chosen))
         return classification_task(
             classes, names, self.multi_label, self._notation.separator or ";"
@@ -178,7 +183,11 @@ class LabelCells:
 
     def _report_notation(self) -> None:
         notation, empty = self._notation, self._counts.count(0)
-        lone = notation.form == "lists" and not notation.separator and max(self._counts) == 1
+        lone = (
+            notation.form == "lists"
+            and not notation.separator
+            and max(self._counts, default=0) == 1
+        )
         if lone and empty and self.multi_label:
             warn(
                 f"{self.subject} has {counted(empty, 'row')} with an empty list, learnt as having "

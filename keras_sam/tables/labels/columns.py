@@ -32,7 +32,8 @@ class LabelColumns:
             self._own, self._inner, self.remembered = names[0], {}, names[0]
         else:
             raise KerasSamError(
-                f"Name a label column. {table.name} has {listed(table.columns, 30)}."
+                "Name a label column with --label, or train on --class-descriptions alone. "
+                f"{table.name} has {listed(table.columns, 30)}."
             )
         self.names = [*self._inner] if self._own is None else [self._own, *self._inner]
         shown = [self.remembered] if isinstance(self.remembered, str) else self.remembered

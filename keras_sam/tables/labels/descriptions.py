@@ -1,6 +1,6 @@
 """Words for each class, and classes that have only those."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -37,15 +37,20 @@ def read_descriptions(path: str | Path) -> dict[str, str]:
 
 
 def with_described(examples: Examples, descriptions: Mapping[str, Any] | None) -> Examples:
-    """With every described class among the task's, in sorted order."""
-    if not descriptions:
+    """With every described class among the task's."""
+    for name, text in (descriptions or {}).items():
+        if not (isinstance(text, str) and text.strip() and category_of(name)):
+            raise KerasSamError(f"Describe the class {quoted(name)} in words, not as {text!r}.")
+    return with_classes_named(examples, list(descriptions or ()))
+
+
+def with_classes_named(examples: Examples, names: Sequence[Any]) -> Examples:
+    """With these among the task's classes, in sorted order."""
+    if not names:
         return examples
     if not isinstance(task := examples.task, Classification):
         raise KerasSamError("A number has no classes to describe. Drop the class descriptions.")
-    for name, text in descriptions.items():
-        if not (isinstance(text, str) and text.strip() and category_of(name)):
-            raise KerasSamError(f"Describe the class {quoted(name)} in words, not as {text!r}.")
-    wider = task.including(descriptions)
+    wider = task.including(names)
     if not (new := wider.names[task.width :]):
         return examples
     if isinstance(task, MultiLabel) and task.form != "lists":

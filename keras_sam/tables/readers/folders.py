@@ -59,7 +59,6 @@ class ClassFolders(RowSource):
         self._nested = _has_parts(self._names)
         self.set_columns(["text", *["split"] * self._nested, "label", "file"])
         outer = sorted({name[0] for name in self._names})
-        self.has_parts = self._nested and len(set(map(part_named_in, outer))) > 1
         if not self._nested and any(len(name) > 2 for name in self._names):
             note(
                 f"{folder}: the classes are the outer folders, {listed(outer)}. If they are the "

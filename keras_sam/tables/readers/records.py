@@ -36,7 +36,6 @@ class Records(RowSource):
             for _, _, record in self._kept or ():
                 keys.update(dict.fromkeys(record))
                 limits.check_columns(self.name, len(keys))
-                self.has_parts |= isinstance(record.get("split"), _LaterPart)
                 progress.advance()
         return list(keys)
 
@@ -67,10 +66,6 @@ class LiveRecords(Records):
         if absent := [name for name in self._optional if folded(name) not in known]:
             warn(f"{self.where(1)} has no {listed(absent)}. Where absent, that counts as missing.")
         return keys + absent
-
-
-class _LaterPart(str):
-    """The "valid" or "test" of a split column that the file's layout gave."""
 
 
 def json_records(file: TextFile) -> Iterator[Located]:
@@ -119,8 +114,7 @@ def _unwrapped(value: Any, where: str) -> list[Any] | None:
             return [dict(zip(names, row, strict=True)) for row in tables["data"]]
     if tables and all(map(part_named_in, tables)):
         parts = {key: part_named_in(key) for key in tables}
-        marks = {key: part if part == "train" else _LaterPart(part) for key, part in parts.items()}
-        return [{"split": marks[key]} | _record(r, where) for key in tables for r in tables[key]]
+        return [{"split": parts[key]} | _record(r, where) for key in tables for r in tables[key]]
     wrapped = [rows for rows in tables.values() if isinstance(rows[0], dict)]
     if len(wrapped) == 1 and "text" not in value:
         return wrapped[0]
