@@ -1,10 +1,8 @@
 PYTHON ?= python3
 BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 MAIN := .venv/$(BIN)
-# KerasHub needs an older Keras, so the pretrained extra gets an environment of its own. That also
-# tests the layers on both Keras releases, which treat masks differently.
-SECOND := .venv-pretrained/$(BIN)
-SECOND_TESTS := tests/pretrained tests/layers/test_contract.py tests/release/test_fixtures.py::test_a_model_with_a_pretrained_encoder
+# The oldest Keras that we allow treats masks differently, so the layers are tested on it too.
+OLD_KERAS := .venv/old-keras
 PARALLEL := --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 # The installs below leave compiling to the first import. Without a cache, every process would
 # spend seconds on compiling TensorFlow again.
@@ -15,14 +13,14 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/installed-demo
 	$(MAIN)/keras-sam demo --out demo --overwrite
 
-test: .venv/installed-dev .venv-pretrained/installed
+test: .venv/installed-dev
 	$(MAIN)/python -m pytest $(PARALLEL)
-	$(SECOND)/python -m pytest $(PARALLEL) $(SECOND_TESTS)
 
-test-full: .venv/installed-dev .venv-pretrained/installed
-	$(MAIN)/python -m pip install --quiet --no-compile torch==2.13.0
+test-full: .venv/installed-dev
+	$(MAIN)/python -m pip install --quiet --no-compile torch==2.13.0 --editable ".[spark]"
 	$(MAIN)/python -m pytest $(PARALLEL) -m ""
-	$(SECOND)/python -m pytest $(PARALLEL) -m "" $(SECOND_TESTS) tests/layers/test_encoders.py
+	$(MAIN)/python -m pip install --quiet --no-deps --upgrade --target $(OLD_KERAS) keras==3.15.1
+	PYTHONPATH=$(OLD_KERAS) $(MAIN)/python -m pytest $(PARALLEL) -m "" tests/layers
 
 lint: .venv/installed-dev
 	$(MAIN)/ruff check .
@@ -41,10 +39,4 @@ benchmark: .venv/installed-demo
 .venv/installed-%: setup.cfg
 	test -d .venv || $(PYTHON) -m venv .venv
 	$(MAIN)/python -m pip install --quiet --no-compile --editable ".[demo,$*]"
-	touch $@
-
-.venv-pretrained/installed: setup.cfg
-	test -d .venv-pretrained || $(PYTHON) -m venv .venv-pretrained
-	$(SECOND)/python -m pip install --quiet --no-compile --editable ".[pretrained]" \
-		pytest pytest-xdist hypothesis
 	touch $@
