@@ -3,9 +3,11 @@
 import io
 import json
 import mmap
-import struct
+import shutil
+import tempfile
 import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -14,9 +16,6 @@ import h5py
 import numpy as np
 
 _CONFIG, _WEIGHTS = "config.json", "model.weights.h5"
-_PAGE = 16_384  # Apple silicon's, and a multiple of the usual 4,096
-_ALIGNMENT_FIELD = 0xD935  # the zip field that Android's tools pad with
-_ZIP_HEADER = struct.Struct("<26x2H")  # It ends with the lengths of the name and the extra fields.
 
 
 @dataclass(frozen=True)
@@ -42,23 +41,18 @@ class Archive:
     """Holds the file's content, so that a model outlives its folder.
 
     With `mapped`, the weights stay on disk until they are used, which for most rows of a large
-    table is never. Nothing may then write into the file.
+    table is never.
     """
 
     def __init__(self, path: Path, mapped: bool = False) -> None:
         with zipfile.ZipFile(path) as file:
-            maps = {_WEIGHTS: _map(path, file.getinfo(_WEIGHTS))} if mapped else {}
+            maps = {_WEIGHTS: _mapped_copy(file, _WEIGHTS)} if mapped else {}
             self._contents = {name: maps.get(name) or file.read(name) for name in file.namelist()}
         self.config = json.loads(self._contents[_CONFIG][:])
 
     def write(self, path: Path) -> None:
-        """The weights come first, padded to where they can be mapped."""
-        weights = zipfile.ZipInfo(_WEIGHTS)
-        padding = _PAGE - _ZIP_HEADER.size - len(_WEIGHTS) - 4
-        weights.extra = struct.pack(f"<2H{padding}x", _ALIGNMENT_FIELD, padding)
         with zipfile.ZipFile(path, "w") as file:
-            file.writestr(weights, self._contents[_WEIGHTS])
-            for name in sorted(self._contents.keys() - {_WEIGHTS}):
+            for name in sorted(self._contents):
                 file.writestr(zipfile.ZipInfo(name), self._contents[name])
 
     def layers(self) -> dict[str, SavedLayer]:
@@ -79,14 +73,16 @@ class Archive:
         }
 
 
-def _map(path: Path, entry: zipfile.ZipInfo) -> mmap.mmap | None:
-    """None unless the entry is stored as it is, from the start of a page."""
-    with path.open("rb") as file:
-        file.seek(entry.header_offset)
-        start = sum(_ZIP_HEADER.unpack(file.read(_ZIP_HEADER.size))) + file.tell()
-        if entry.compress_type != zipfile.ZIP_STORED or start % mmap.ALLOCATIONGRANULARITY:
-            return None
-        return mmap.mmap(file.fileno(), entry.file_size, access=mmap.ACCESS_READ, offset=start)
+def _mapped_copy(file: zipfile.ZipFile, name: str) -> mmap.mmap | None:
+    """A map of the model's own file would change, or vanish, when someone copies over that file.
+
+    None where there is no room for a temporary file.
+    """
+    with suppress(OSError), tempfile.TemporaryFile() as copy, file.open(name) as entry:
+        shutil.copyfileobj(entry, copy)
+        copy.flush()
+        return mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ)
+    return None
 
 
 def _view(dataset: h5py.Dataset, content: bytes | mmap.mmap) -> np.ndarray:

@@ -79,12 +79,13 @@ def test_changed_weights_are_predicted_with_and_saved(released, tmp_path):
         assert_allclose(classifier.predict_proba(rows), wanted, atol=1e-5)
 
 
-@on_linux
-def test_a_saved_file_is_mapped_and_keras_still_opens_it(released, tmp_path):
+@pytest.mark.parametrize("share", [0, 1], ids=["emptied", "overwritten"])
+def test_a_mapped_model_outlives_a_copy_over_its_file(released, tmp_path, share):
     folder, rows, expected = released
     keras_sam.load(folder).save(copy := tmp_path / "copy")
     predictor = read_folder(copy, mapped=True)
-    assert str(copy / "model.keras") in Path("/proc/self/maps").read_text()
+    file = copy / "model.keras"
+    file.write_bytes(b"\xff" * file.stat().st_size * share)
     columns = read_features(rows, predictor.schema)
     assert_allclose(
         predictor.predict([columns]).probabilities, expected["probabilities"], atol=1e-5
