@@ -24,12 +24,22 @@ from keras_sam.cli.startup import open_model
     show_default=True,
     help="With 0, the system picks a free port.",
 )
-def serve(path: Path, name: str | None, host: str, port: int) -> None:
+@click.option(
+    "--allow-host",
+    "allowed_hosts",
+    metavar="NAME",
+    multiple=True,
+    help="A name that requests may give as their Host or Origin, such as your proxy's. With this, "
+    "or on a loopback address, names other than this machine's own are refused.",
+)
+def serve(
+    path: Path, name: str | None, host: str, port: int, allowed_hosts: tuple[str, ...]
+) -> None:
     """Answer TF Serving's REST protocol, and show a page to try the model.
 
     PATH is a model folder, or a folder of numbered ones. Of those, the highest that loads answers,
-    and a new one takes over as soon as it appears. There is no authentication.
+    and a new or replaced one takes over unless its clients would fail. There is no authentication.
     """
     from keras_sam.serving import server
 
-    server.serve(path, name, host, port, open_model)
+    server.serve(path, name, host, port, allowed_hosts, open_model)

@@ -111,6 +111,7 @@ def _write_texts(predictor: Predictor, name: str, pins: dict[str, str], folder: 
     texts = {
         "Dockerfile": jinja.get_template("Dockerfile.j2").render(facts),
         "README.md": jinja.get_template("README.md.j2").render(facts),
+        "LICENSE": jinja.get_template("LICENSE").render(),
         "requirements.txt": "".join(f"{library}=={pin}\n" for library, pin in pins.items()),
         "request.json": json.dumps({"signature_name": FROM_STRINGS, "instances": [instance]})
         + "\n",

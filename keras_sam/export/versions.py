@@ -10,8 +10,9 @@ from google.protobuf.message import DecodeError
 
 from keras_sam.errors import KerasSamError
 from keras_sam.export import warmup
+from keras_sam.export.names import DEFAULT
 from keras_sam.export.session import GRAPH_FILE, meta_graph
-from keras_sam.export.signatures import DEFAULT
+from keras_sam.export.succession import what_would_break
 from keras_sam.files import atomic_folder
 from keras_sam.runtime import manifest
 
@@ -43,9 +44,11 @@ def new_version(
         )
     with ExitStack() as stack:
         if version is None:
-            _check_inputs(root, inputs)
-            yield _claim_next(stack, root)
-            _check_inputs(root, inputs)  # Another export may have ended meanwhile.
+            _check_succession(root, inputs)
+            draft, folder = _claim_next(stack, root)
+            yield draft, folder
+            # Only now are its outputs known, and another export may have ended meanwhile.
+            _check_succession(root, inputs, draft)
         else:
             number = _checked(version)
             yield _claim(stack, existing(root).get(number, root / str(number)), overwrite)
@@ -84,7 +87,9 @@ def _claim_next(stack: ExitStack, root: Path) -> tuple[Path, Path]:
     raise errors[0]
 
 
-def _check_inputs(root: Path, inputs: Mapping[str, tf.DType]) -> None:
+def _check_succession(
+    root: Path, inputs: Mapping[str, tf.DType], draft: Path | None = None
+) -> None:
     whole = {n: folder for n, folder in existing(root).items() if (folder / GRAPH_FILE).exists()}
     if not whole:
         return
@@ -98,13 +103,8 @@ def _check_inputs(root: Path, inputs: Mapping[str, tf.DType]) -> None:
         signature = meta_graph(whole[last]).signature_def[DEFAULT]
     except (DecodeError, IndexError):
         raise KerasSamError(f"The inputs of {whole[last]} cannot be read. {remedy}") from None
-    before = {name: tf.as_dtype(info.dtype) for name, info in signature.inputs.items()}
-    if before != inputs:
-        raise KerasSamError(
-            f"This model's inputs ({_listed(inputs)}) differ from those of version {last} "
-            f"({_listed(before)}). {remedy}"
-        )
-
-
-def _listed(inputs: Mapping[str, tf.DType]) -> str:
-    return ", ".join(f"{name}: {inputs[name].name}" for name in sorted(inputs))
+    before = {name: tf.as_dtype(info.dtype).name for name, info in signature.inputs.items()}
+    after = {name: dtype.name for name, dtype in inputs.items()}
+    outputs = (meta_graph(draft).signature_def[DEFAULT] if draft else signature).outputs
+    if reason := what_would_break(last, before, after, set(signature.outputs) - set(outputs)):
+        raise KerasSamError(f"{reason} {remedy}")

@@ -1,5 +1,6 @@
 """The routes."""
 
+import asyncio
 import json
 import time
 import traceback
@@ -14,14 +15,15 @@ from starlette.routing import Route
 from keras_sam.errors import KerasSamError
 from keras_sam.export.names import EXPLAIN
 from keras_sam.progress import note
-from keras_sam.serving import page, protocol
+from keras_sam.serving import limits, page, protocol
 from keras_sam.serving.admission import Admission
-from keras_sam.serving.batching import Lane
+from keras_sam.serving.batching import Lane, Work
 from keras_sam.serving.metrics import Metrics
 from keras_sam.serving.protocol import Address, Refusal
+from keras_sam.serving.signatures import Tensors
 from keras_sam.serving.versions import Versions
 
-_BATCH_ROWS, _EXPLAINED_ROWS = 64, 4
+_BATCH_ROWS = 64
 _JSON = "application/json"
 
 
@@ -32,13 +34,15 @@ class Service:
         self._versions, self._admission = versions, Admission()
         self._metrics = Metrics(versions.name)
         self._quick = Lane(_BATCH_ROWS, True, self._metrics.runs.observe)
-        # Explaining runs the model once for each word, and must not hold up predictions.
-        self._slow = Lane(_EXPLAINED_ROWS, False, self._metrics.runs.observe)
-        models = Route("/v1/{rest:path}", self._models)
-        models.methods = None  # TF Serving answers a wrong method with its own 400.
+        # Explaining runs the model many times. It must not hold up predictions, and takes a row
+        # at a time so that it does not hold up other explanations.
+        self._slow = Lane(1, False, self._metrics.runs.observe)
+        models = [Route(f"/{root}/{{rest:path}}", self._models) for root in ("v1", "V1")]
+        for route in models:
+            route.methods = None  # TF Serving answers a wrong method with its own 400.
         self.app = Starlette(
             routes=[
-                models,
+                *models,
                 Route("/", self._page, methods=["GET", "POST"]),
                 Route("/health", self._health),
                 Route("/metrics", self._prometheus),
@@ -60,7 +64,7 @@ class Service:
                 self._metrics.requests.observe(time.perf_counter() - started)
             else:
                 response = _json(self._describe(address))
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
             refusal = _refusal(error)
             response = _json({"error": str(refusal)}, refusal.status)
         ours = address is not None and address.name == self._versions.name
@@ -76,9 +80,14 @@ class Service:
                 protocol.ROWS in content,
             )
             del content  # Parsed JSON can be twenty times the size that the limits count.
-            lane = self._slow if name == EXPLAIN else self._quick
-            outputs = await lane.run(signature.run, tensors, request.is_disconnected)
+            if name == EXPLAIN:
+                outputs = await self._explain(signature.run, tensors, request)
+            else:
+                outputs = await self._quick.run(signature.run, tensors, request.is_disconnected)
         return protocol.answer(outputs, by_row)
+
+    async def _explain(self, work: Work, rows: Tensors, request: Request) -> Any:
+        return await self._slow.run(work, rows, request.is_disconnected, limits.EXPLAINING_SECONDS)
 
     def _describe(self, address: Address) -> dict[str, Any]:
         if not address.action:
@@ -97,8 +106,8 @@ class Service:
             async with self._admission.body_of(request) as body:
                 row = page.row_of(body, version)
                 work = partial(page.answered, name, version)
-                return HTMLResponse(await self._slow.run(work, row, request.is_disconnected))
-        except Exception as error:
+                return HTMLResponse(await self._explain(work, row, request))
+        except (Exception, asyncio.CancelledError) as error:
             refusal = _refusal(error)
             return HTMLResponse(page.render(name, version, row, error=refusal), refusal.status)
 
@@ -115,7 +124,9 @@ def _json(content: Any, status: int = 200) -> Response:
     return Response(json.dumps(content), status, headers, _JSON)
 
 
-def _refusal(error: Exception) -> Refusal:
+def _refusal(error: BaseException) -> Refusal:
+    if isinstance(error, asyncio.CancelledError):  # uvicorn's way to end a request at shutdown
+        return Refusal("The server is stopping. Send the request again.", 503)
     if isinstance(error, Refusal):
         return error
     if isinstance(error, KerasSamError):

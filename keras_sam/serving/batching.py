@@ -1,27 +1,39 @@
 """Running the model beside the event loop, on all the requests that came while it was busy."""
 
 import asyncio
+import math
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from keras_sam.progress import verbosity
+from keras_sam.runtime.threads import Abandoned, abandoned_once
 from keras_sam.serving import limits
 from keras_sam.serving.protocol import Refusal
 from keras_sam.serving.signatures import Tensors
 
 Work = Callable[[Tensors], Any]
+Gone = Callable[[], Awaitable[bool]]
+_SECONDS_BETWEEN_CHECKS = 0.1
 
 
-class _Job(NamedTuple):
+@dataclass(eq=False)
+class _Job:
+    """One turn of a request."""
+
     work: Work
     tensors: Tensors
-    answer: "asyncio.Future[Any]"
-    expiry: asyncio.TimerHandle
+    answer: "asyncio.Future[Any]" = field(default_factory=asyncio.Future)
+    queued: float = field(default_factory=time.monotonic)
+    started: float | None = None
+
+    def seconds_run(self) -> float:
+        return 0 if self.started is None else time.monotonic() - self.started
 
 
 class Lane:
@@ -39,35 +51,52 @@ class Lane:
         self._thread = ThreadPoolExecutor(1)
         self._worker: asyncio.Task[None] | None = None
 
-    async def run(self, work: Work, tensors: Tensors, gone: Callable[[], Awaitable[bool]]) -> Any:
-        """`work(tensors)`. Between turns, it gives up if the client has `gone`."""
-        if _count(tensors) <= self._rows:
-            return await self._turn(work, tensors)
-        parts: list[Tensors] = []
-        for start in range(0, _count(tensors), self._rows):
-            if parts and await gone():
+    async def run(self, work: Work, tensors: Tensors, gone: Gone, seconds: float = math.inf) -> Any:
+        """`work(tensors)`. It stops once the client has `gone`, or it has run for `seconds`."""
+        parts: list[Any] = []
+        spent = 0.0
+
+        async def check(job: _Job) -> None:
+            if await gone():
                 raise Refusal("The client has gone.", 499)
-            parts.append(await self._turn(work, _cut(tensors, start, start + self._rows)))
+            if job.started is None and time.monotonic() - job.queued > limits.SECONDS:
+                raise Refusal(f"The request waited for {limits.SECONDS:.0f} seconds.", 504)
+            if spent + job.seconds_run() > seconds:
+                raise Refusal(
+                    f"The request reached its limit of {seconds:.0f} seconds after {start:,} of "
+                    f"{_count(tensors):,} rows. Send fewer at once, or use keras-sam explain.",
+                    504,
+                )
+
+        for start in range(0, max(_count(tensors), 1), self._rows):
+            job = _Job(work, _cut(tensors, start, start + self._rows))
+            if parts:
+                await check(job)
+            parts.append(await self._turn(job, check))
+            spent += job.seconds_run()
         return _joined(parts)
 
-    def _turn(self, work: Work, tensors: Tensors) -> "asyncio.Future[Any]":
-        def expire() -> None:
-            self._waiting = deque(job for job in self._waiting if job.answer is not answer)
-            _settle(answer, Refusal(f"The request waited for {limits.SECONDS:.0f} seconds.", 504))
-
-        loop = asyncio.get_running_loop()
-        answer = loop.create_future()
-        self._waiting.append(_Job(work, tensors, answer, loop.call_later(limits.SECONDS, expire)))
+    async def _turn(self, job: _Job, check: Callable[[_Job], Awaitable[None]]) -> Any:
+        self._waiting.append(job)
         if self._worker is None or self._worker.done():
-            self._worker = loop.create_task(self._drain())
-        return answer
+            self._worker = asyncio.create_task(self._drain())
+        try:
+            while not job.answer.done():
+                await asyncio.wait([job.answer], timeout=_SECONDS_BETWEEN_CHECKS)
+                if not job.answer.done():
+                    await check(job)
+            return job.answer.result()
+        finally:
+            job.answer.cancel()  # If the model's thread is still at it, this stops it.
+            if job.started is None:
+                self._waiting.remove(job)
 
     async def _drain(self) -> None:
         loop = asyncio.get_running_loop()
         while self._waiting:
-            batch, started = self._take(), time.perf_counter()
+            batch = self._take()
             results = await loop.run_in_executor(self._thread, _results, batch)
-            self._observe(time.perf_counter() - started)
+            self._observe(batch[0].seconds_run())
             for job, result in zip(batch, results, strict=True):
                 _settle(job.answer, result)
 
@@ -84,15 +113,17 @@ class Lane:
                 others.append(job)
         self._waiting = others + self._waiting
         for job in batch:
-            job.expiry.cancel()
+            job.started = time.monotonic()
         return batch
 
 
 def _results(batch: list[_Job]) -> list[Any]:
     """Each job's answer or error. One request's fault must not fail its neighbours."""
     try:
-        with verbosity(False):
+        with verbosity(False), abandoned_once(lambda: all(j.answer.cancelled() for j in batch)):
             outputs = batch[0].work(_joined([job.tensors for job in batch]))
+    except Abandoned:
+        return [None] * len(batch)
     except Exception as error:
         return [error] if len(batch) == 1 else [_results([job])[0] for job in batch]
     if len(batch) == 1:

@@ -19,7 +19,8 @@ ROWS, COLUMNS = "instances", "inputs"
 LARGEST_VERSION = 2**63 - 1
 _PATH = re.compile(
     r"/v1/models/([^/:?]+)(?:/versions/([0-9]+)|/labels/([^/:?]+))?"
-    r"(|/metadata|:predict|:classify|:regress)"
+    r"(|/metadata|:predict|:classify|:regress)",
+    re.IGNORECASE | re.ASCII,
 )
 _DTYPES = {"float32": "DT_FLOAT", "float64": "DT_DOUBLE"}
 _QUOTED_CHARACTERS = 256
@@ -49,7 +50,7 @@ def address_of(method: str, path: str) -> Address:
     version = None if digits is None else int(digits.lstrip("0")[:20] or 0)
     if version and version > LARGEST_VERSION:
         raise Refusal(f"The version {_quoted(digits)} is too large.")
-    return Address(unquote(name), version, label and unquote(label), action)
+    return Address(unquote(name), version, label and unquote(label), action.lower())
 
 
 def inflated(body: bytes) -> bytes:

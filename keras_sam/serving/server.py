@@ -5,7 +5,7 @@ import signal
 import socket
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from urllib.parse import quote
 
@@ -15,18 +15,28 @@ from keras_sam.errors import KerasSamError
 from keras_sam.files import name_of
 from keras_sam.progress import note
 from keras_sam.runtime.predictor import Predictor
+from keras_sam.serving import limits
 from keras_sam.serving.app import Service
+from keras_sam.serving.connection import Connection
+from keras_sam.serving.hosts import KnownHosts
 from keras_sam.serving.versions import Versions
 
 
 def serve(
-    path: Path, name: str | None, host: str, port: int, read: Callable[[Path], Predictor]
+    path: Path,
+    name: str | None,
+    host: str,
+    port: int,
+    allowed_hosts: Collection[str],
+    read: Callable[[Path], Predictor],
 ) -> None:
     """Answer until SIGTERM or Ctrl-C, and then finish the open requests."""
     with _listening(host, port) as listener, warnings.catch_warnings():
         versions, stop = Versions(path, name or name_of(path), read), threading.Event()
         warnings.simplefilter("ignore")  # They may quote the user's text.
-        server = make_server(versions)
+        is_local = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+        is_guarded = is_local or allowed_hosts
+        server = make_server(versions, [host, *allowed_hosts] if is_guarded else None)
         # uvicorn raises the signal again once it has finished, and that is no failure.
         signal.signal(signal.SIGTERM, server.handle_exit)
         threading.Thread(target=versions.watch, args=[stop], daemon=True).start()
@@ -37,9 +47,12 @@ def serve(
             stop.set()
 
 
-def make_server(versions: Versions) -> uvicorn.Server:
+def make_server(versions: Versions, hosts: Collection[str] | None = ()) -> uvicorn.Server:
+    """It answers under this machine's own names and `hosts`, or with None under any."""
+    app = Service(versions).app
     config = uvicorn.Config(
-        Service(versions).app,
+        app if hosts is None else KnownHosts(app, hosts),
+        http=Connection,
         access_log=False,
         log_level="warning",
         lifespan="off",
@@ -47,6 +60,7 @@ def make_server(versions: Versions) -> uvicorn.Server:
         proxy_headers=False,
         server_header=False,
         timeout_keep_alive=75,  # longer than a proxy's usual 60, so that the proxy closes first
+        timeout_graceful_shutdown=limits.CLOSING_SECONDS,
     )
     return uvicorn.Server(config)
 

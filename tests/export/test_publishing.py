@@ -12,6 +12,7 @@ from threading import Barrier
 
 import pytest
 import tensorflow as tf
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from keras_sam import KerasSamError
 from keras_sam.export import to_saved_model, to_tflite
@@ -19,6 +20,7 @@ from keras_sam.export.versions import new_version
 from tests.export.helpers import adapted, own
 
 TEXT = {"text": tf.string}
+OUTPUTS = ["label", "confidence", "probabilities", "classes"]
 # Each exporter is killed just before the named function would run.
 KILLED = """
 import os, pkgutil, signal, sys
@@ -56,9 +58,21 @@ def visible(folder):
     return {name: file.read_bytes() for name, file in named.items() if str(name)[0] != "."}
 
 
-def publish(root, inputs=TEXT, version=None, overwrite=False, meanwhile=lambda: None):
+def graph_that_gives(outputs):
+    saved = SavedModel()
+    signature = saved.meta_graphs.add().signature_def["serving_default"]
+    signature.inputs["text"].dtype = tf.string.as_datatype_enum
+    for name in outputs:
+        signature.outputs[name].name = name
+    return saved.SerializeToString()
+
+
+def publish(
+    root, inputs=TEXT, version=None, overwrite=False, meanwhile=lambda: None, outputs=OUTPUTS
+):
     with new_version(root, inputs, version, overwrite) as (draft, folder):
         (draft / "mark").touch()
+        (draft / "saved_model.pb").write_bytes(graph_that_gives(outputs))
         meanwhile()
     return folder
 
@@ -75,6 +89,13 @@ def test_other_inputs_need_an_explicit_version(root):
         with pytest.raises(KerasSamError, match=r"differ from those of version 1.*--version 2"):
             publish(root, inputs)
     assert publish(root, {"title": tf.string}, version=2) == root / "2"
+
+
+def test_a_version_may_add_outputs_but_loses_none_unasked(root):
+    assert publish(root, outputs=[*OUTPUTS, "accepted"]) == root / "2"
+    with pytest.raises(KerasSamError, match=r"version 2 gives: accepted.*--version 3"):
+        publish(root)
+    assert publish(root, version=3) == root / "3"
 
 
 def test_a_version_is_replaced_only_on_request(root):

@@ -9,9 +9,13 @@ import subprocess
 import threading
 import time
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from keras_sam.files import atomic_folder
+from keras_sam.runtime import manifest
+from keras_sam.runtime.folder import read_folder, write_folder
 from keras_sam.serving.server import make_server
 from keras_sam.serving.versions import Versions
 
@@ -26,6 +30,21 @@ def released(name, folder):
     shutil.unpack_archive(Path(__file__).parents[1] / f"models/released/1-{name}.zip", unpacked)
     (unpacked / "model").rename(folder)
     return json.loads((unpacked / "expected.json").read_text("utf-8"))
+
+
+def variant(folder, source, prefix=None, accepts_from=None, renamed=()):
+    """`source` with other class names, a threshold or other columns, as --overwrite writes it."""
+    predictor = read_folder(source)
+    if prefix:
+        predictor.task = replace(predictor.task, names=tuple(prefix + n for n in "123"))
+    predictor.extras.pop("threshold", None)
+    if accepts_from:
+        predictor.extras["threshold"] = {"confidence": [accepts_from] * 3, "novelty": None}
+    for old, new in dict(renamed).items():
+        config = predictor.preprocessor_config()
+        config["text"] = [new if name == old else name for name in config["text"]]
+    with atomic_folder(folder, overwrite=True, own=manifest.own_files) as draft:
+        write_folder(predictor, draft)
 
 
 def eventually(condition):

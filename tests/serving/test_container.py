@@ -2,9 +2,11 @@ import json
 import os
 import re
 import shlex
+import socket
 import subprocess
 import sys
 import venv
+from pathlib import Path
 
 import keras
 import pytest
@@ -66,6 +68,27 @@ def test_the_dockerfiles_command_serves_from_the_folder(exported):
     assert {"numpy", "uvicorn", "anyio"} <= set(pins)
     assert not {"tensorflow", "keras", "scikit-learn", "gensim"} & set(pins)
     assert_it_serves([sys.executable, *command[1:]], folder, expected)
+
+
+def test_the_health_check_ignores_a_proxy(exported):
+    dockerfile = (exported[0] / "Dockerfile").read_text()
+    _, flag, code = json.loads(re.search("^HEALTHCHECK CMD (.*)", dockerfile, re.M)[1])
+
+    def fails(address):
+        command = [sys.executable, flag, code.replace("127.0.0.1:8501", address)]
+        proxied = ALONE | {"http_proxy": f"http://{deaf}", "no_proxy": "", "NO_PROXY": ""}
+        return bool(subprocess.run(command, env=proxied, capture_output=True).returncode)
+
+    with socket.socket() as unheard, running(exported[0] / "model") as client:
+        unheard.bind(("127.0.0.1", 0))
+        deaf = f"127.0.0.1:{unheard.getsockname()[1]}"
+        assert (fails(client.address), fails(deaf)) == (False, True)
+
+
+def test_the_code_comes_with_its_licence(exported):
+    ours = Path(__file__).parents[2] / "LICENSE"
+    assert (exported[0] / "LICENSE").read_text() == ours.read_text()
+    assert "COPY LICENSE" in (exported[0] / "Dockerfile").read_text()
 
 
 @pytest.mark.full

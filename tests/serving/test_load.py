@@ -2,44 +2,47 @@
 
 import asyncio
 import gzip
+import itertools
 import json
 import signal
 import socket
 import sys
 import threading
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 
 from keras_sam.cli import main
+from keras_sam.runtime.threads import Abandoned, side_by_side
 from keras_sam.serving import limits
 from keras_sam.serving.batching import Lane
 from keras_sam.serving.protocol import Refusal, inflated
-from tests.serving.helpers import MODEL, ROW, eventually, released, started
+from tests.serving.helpers import MODEL, ROW, eventually, released, running, started, variant
 
 PREDICT = f"{MODEL}:predict"
+EXPLAIN = json.dumps({"signature_name": "explain", "instances": [ROW]})
 
 
 @pytest.fixture
 def held(client, monkeypatch):
     """`serving_default` starts, and then waits for the test's leave."""
-    signatures, running, leave = (
-        client.versions.current.signatures,
-        *(threading.Event() for _ in "ab"),
-    )
+    signatures = client.versions.current.signatures
+    begun, leave = threading.Event(), threading.Event()
     real = signatures["serving_default"]
 
     def run(tensors):
-        running.set()
+        begun.set()
         assert leave.wait(120)
         return real.run(tensors)
 
     monkeypatch.setitem(signatures, "serving_default", real._replace(run=run))
     with ThreadPoolExecutor(1) as pool:
         first = pool.submit(client.predict, instances=[ROW])
-        assert running.wait(120)
+        assert begun.wait(120)
         yield
         leave.set()
         assert first.result().status == 200
@@ -105,6 +108,65 @@ def test_a_full_server_refuses(client, held, monkeypatch, limit, value, status, 
     assert message in client.predict(instances=[ROW]).error(status)
 
 
+def explain_for_ever(client):
+    """Makes `explain` endless. The events tell that it has begun, and that it was stopped."""
+    begun, stopped = threading.Event(), threading.Event()
+
+    def run(_):
+        begun.set()
+        try:
+            side_by_side(time.sleep, itertools.repeat(0.01, 20_000))
+        except Abandoned:
+            stopped.set()
+            raise
+
+    signatures = client.versions.current.signatures
+    signatures["explain"] = signatures["explain"]._replace(run=run)
+    return begun, stopped
+
+
+@pytest.fixture
+def folder(tmp_path):
+    released("auto", tmp_path / "model")
+    return tmp_path / "model"
+
+
+def test_an_explanation_stops_when_its_client_leaves_or_its_time_is_up(folder, monkeypatch):
+    with running(folder) as client:
+        monkeypatch.setattr(limits, "EXPLAINING_SECONDS", 1000)
+        begun, stopped = explain_for_ever(client)
+        with client.connect() as connection:
+            connection.request("POST", PREDICT, EXPLAIN)
+            assert begun.wait(120)
+        assert stopped.wait(120)
+        assert b"Predicted" in client.send("POST", "/", "text=Refund").body
+
+        monkeypatch.setattr(limits, "EXPLAINING_SECONDS", 0.05)
+        _, stopped = explain_for_ever(client)
+        assert "after 0 of 1 rows" in client.send("POST", PREDICT, EXPLAIN).error(504)
+        assert stopped.wait(120)
+
+
+def test_the_time_limit_counts_all_of_a_requests_rows(client, monkeypatch):
+    monkeypatch.setattr(limits, "EXPLAINING_SECONDS", 0.02)
+    reply = client.predict(instances=[ROW] * 1024, signature_name="explain")
+    assert "of 1,024 rows" in reply.error(504)
+
+
+def test_a_closing_server_ends_a_stalled_body_and_long_work(folder, monkeypatch):
+    assert limits.CLOSING_SECONDS < 10
+    monkeypatch.setattr(limits, "CLOSING_SECONDS", 0.05)
+    with ExitStack() as connections:
+        with running(folder) as client:
+            begun, stopped = explain_for_ever(client)
+            stalled, long = (connections.enter_context(client.connect()) for _ in range(2))
+            stalled.request("POST", PREDICT, "{", {"Content-Length": "100"})
+            long.request("POST", PREDICT, EXPLAIN)
+            assert begun.wait(120)
+        assert [each.getresponse().status for each in (stalled, long)] == [503, 503]
+        assert stopped.wait(120)
+
+
 def test_a_body_that_stalls_or_breaks_off_gives_its_place_back(client, monkeypatch):
     def begin(connection):
         connection.request("POST", PREDICT, "{", {"Content-Length": "100"})
@@ -114,6 +176,8 @@ def test_a_body_that_stalls_or_breaks_off_gives_its_place_back(client, monkeypat
         begin(connection)
     eventually(lambda: client.metric('request_count{model_name="reviews",status="CANCELLED"'))
     with client.connect() as connection, monkeypatch.context() as patch:
+        connection.request("GET", "/health")
+        connection.getresponse().read()
         patch.setattr(limits, "SECONDS", 0.01)
         begin(connection)
         assert connection.getresponse().status == 408
@@ -165,9 +229,12 @@ def test_a_failure_is_logged_without_the_users_text(client, monkeypatch, capfd):
 def test_the_command_follows_versions_and_finishes_its_work_on_sigterm(tmp_path):
     released("auto", tmp_path / "reviews/1")
     command = [sys.executable, "-m", "keras_sam", "serve", tmp_path / "reviews"]
+    command += ["--allow-host", "Models.test"]
     with started(command) as (process, client, greeting), client.connect() as connection:
         assert "no authentication" in greeting
-        released("ngram", tmp_path / "reviews/2")
+        for host, status in {"models.test": 200, "other.test": 403}.items():
+            assert client.send("GET", "/health", headers={"Host": host}).status == status
+        variant(tmp_path / "reviews/2", tmp_path / "reviews/1", "new")
         assert "Version 2 now answers" in process.stderr.readline()
         body = json.dumps({"instances": [ROW]}).encode()
         connection.request("POST", PREDICT, body[:9], {"Content-Length": len(body)})
@@ -180,7 +247,7 @@ def test_the_command_follows_versions_and_finishes_its_work_on_sigterm(tmp_path)
 
         eventually(refuses)
         connection.send(body[9:])
-        assert "selected" in json.load(connection.getresponse())["predictions"][0]
+        assert json.load(connection.getresponse())["predictions"][0]["label"].startswith("new")
         assert (process.wait(120), process.stderr.read()) == (0, "")
 
 

@@ -75,10 +75,16 @@ def test_any_other_request_under_v1_is_malformed(client, request_line):
     assert client.send(*request_line.split()).error() == f"Malformed request: {request_line}"
 
 
+def test_a_paths_own_words_ignore_case_and_the_name_does_not(client):
+    assert client.send("POST", "/V1/Models/reviews/VERSIONS/7:Predict", BODY).status == 200
+    assert "metadata" in client.get("/v1/MODELS/reviews/MetaData").json
+    client.get("/v1/models/Reviews").error(404)
+
+
 def test_other_paths_origins_and_content_types(client):
     for path in ("/v2/models", "/v1", "/health/"):
         assert (client.get(path).status, client.get(path).body) == (404, b"Not Found")
-    reply = client.send("OPTIONS", PREDICT, headers={"Origin": "https://example.com"})
+    reply = client.send("OPTIONS", PREDICT, headers={"Origin": "http://localhost:3000"})
     assert (reply.status, reply.headers["Access-Control-Allow-Origin"]) == (200, None)
     assert client.send("POST", PREDICT, BODY + " junk", {"Content-Type": "image/png"}).status == 200
     assert client.get("/health").json == {"status": "ok", "name": "reviews", "version": "7"}
