@@ -12,6 +12,10 @@ from pathlib import Path
 ROWS_PER_REQUEST = 128  # max_batch_size in config/batching.config
 
 
+class BadRequest(RuntimeError):
+    """The request is at fault, as with a cell that is no number or date."""
+
+
 def make_request(rows, address, model, signature="serving_default", version=None):
     """`rows` are dicts by input name. Use from_strings for rows with missing numbers."""
     path = model if version is None else f"{model}/versions/{version}"
@@ -32,7 +36,8 @@ def predict(rows, address, model, signature="serving_default", version=None):
             with urllib.request.urlopen(request, timeout=60) as response:
                 answers += json.load(response)["predictions"]
         except urllib.error.HTTPError as error:
-            raise RuntimeError(f"The server refused: {error.read().decode()}") from error
+            kind = BadRequest if error.code == 400 else RuntimeError
+            raise kind(f"The server refused: {error.read().decode()}") from error
     return answers
 
 

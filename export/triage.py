@@ -19,9 +19,20 @@ def as_strings(row):
     return {name: "" if value is None else str(value) for name, value in row.items()}
 
 
+def answers_to(rows, address, model):
+    """One unreadable cell fails a whole request, so such a request is halved to find its row."""
+    try:
+        return rest_client.predict(rows, address, model, "from_strings")
+    except rest_client.BadRequest as error:
+        if not (half := len(rows) // 2):
+            return [{"error": str(error)}]
+        return answers_to(rows[:half], address, model) + answers_to(rows[half:], address, model)
+
+
 def route(row, answer, threshold):
-    """A row with a number that could not be read goes to a person too."""
-    sure = answer["confidence"] >= threshold and not answer.get("unreadable")
+    if "error" in answer:
+        return {"route": "person", "error": answer["error"], "row": row}
+    sure = answer["confidence"] >= threshold
     return {
         "route": "accepted" if sure else "person",
         "label": answer["label"],
@@ -38,8 +49,7 @@ def main():
     parser.add_argument("--model", default="reviews")
     flags = parser.parse_args()
     rows = json.loads(flags.rows.read_text("utf-8"))["instances"]
-    sent = list(map(as_strings, rows))
-    answers = rest_client.predict(sent, flags.address, flags.model, "from_strings")
+    answers = answers_to(list(map(as_strings, rows)), flags.address, flags.model)
     routed = [route(*pair, flags.threshold) for pair in zip(rows, answers, strict=True)]
     for each in routed:
         print(json.dumps(each))

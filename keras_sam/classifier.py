@@ -100,7 +100,7 @@ class DocumentClassifier(ClassifierMixin, DocumentEstimator, Deciding):
 
         Args:
             X: The rows.
-            target: The class that the weights refer to. By default, each row's most probable one.
+            target: The class that the weights refer to. By default, each row's predicted one.
 
         Returns:
             One explanation for each row, with `to_dict()` and `to_html()`.

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     "--out", type=options.PATH, metavar="FILE", required=True, help="A .html or .json file."
 )
 @click.option(
-    "--target", metavar="CLASS", help="The class to weigh for. By default the most probable."
+    "--target", metavar="CLASS", help="The class to weigh for. By default the predicted one."
 )
 @click.option(
     "--keep",

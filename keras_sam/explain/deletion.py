@@ -13,10 +13,11 @@ import numpy as np
 from keras_sam.features.numbers import number_sources
 from keras_sam.runtime.names import LOGITS, PROBABILITIES
 from keras_sam.runtime.predictor import Predictor
+from keras_sam.runtime.threads import stop_if_abandoned
+from keras_sam.tasks import Classification, Task
 
 Arrays = Mapping[str, np.ndarray]
 
-MOST_PROBABLE = -1
 MOST_TOKENS = 512  # of a longer document, only the weightiest sentences are taken word by word
 MOST_TOKENS_WITH_ENCODER = 160  # fewer, since the transformer reads the document anew for each
 CELLS_AT_ONCE = 1 << 18
@@ -51,7 +52,6 @@ class Deletion:
     def __call__(self, inputs: Arrays, word_numbers: Arrays, targets: np.ndarray) -> Weights:
         """`word_numbers` has, laid out as each input of ids, each id's word from 0 up, or -1."""
         outputs, logits = self._run(inputs)
-        targets = np.where(targets == MOST_PROBABLE, logits.argmax(axis=1), targets)
         whole = self._log_odds(logits, targets)
         cells = max(numbers[0].size for numbers in word_numbers.values())
         step = int(np.clip(CELLS_AT_ONCE // cells, 1, COPIES_AT_ONCE))
@@ -93,6 +93,7 @@ class Deletion:
         return Weights(outputs, targets, words, weighed, sentences, columns)
 
     def _run(self, inputs: Arrays) -> tuple[Arrays, np.ndarray]:
+        stop_if_abandoned()
         outputs = self._network(dict(inputs), [PROBABILITIES, LOGITS])
         if LOGITS in outputs:
             return outputs, outputs.pop(LOGITS)
@@ -106,6 +107,16 @@ class Deletion:
         others = np.where(is_target, -np.inf, logits)
         peak = others.max(axis=1, keepdims=True)
         return logits[is_target] - peak[:, 0] - np.log(np.exp(others - peak).sum(axis=1))
+
+
+def predicted_classes(task: Task, outputs: Any, ops: Any = np) -> Any:
+    """Each row's class by the task's own rule; of several labels, the likeliest one given."""
+    if not isinstance(task, Classification):
+        return ops.argmax(outputs, axis=1)
+    decisions = task.decide(outputs, ops).decisions
+    if task.independent:
+        return ops.argmax(ops.where(decisions, outputs, outputs - 1), axis=1)
+    return decisions
 
 
 def most_tokens(inputs: Container[str]) -> int:

@@ -1,23 +1,34 @@
 """From raw columns to explanations."""
 
 from collections.abc import Iterable, Iterator
+from itertools import compress
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from keras_sam.errors import KerasSamError, warn
-from keras_sam.explain.deletion import MOST_PROBABLE, Deletion, Weights
+from keras_sam.explain.deletion import Deletion, Weights, predicted_classes
 from keras_sam.explain.explanation import Explanation, Explanations, Span
 from keras_sam.explain.reading import Place, Reading, read
 from keras_sam.features.numbers import number_sources
 from keras_sam.progress import Progress
-from keras_sam.runtime.names import INTERACTION, PROBABILITIES, SENTENCE_ATTENTION, WORD_ATTENTION
+from keras_sam.runtime.names import (
+    ACCEPTED,
+    INTERACTION,
+    NOVELTY,
+    PROBABILITIES,
+    SENTENCE_ATTENTION,
+    WORD_ATTENTION,
+)
+from keras_sam.runtime.outputs import Outputs, named_outputs
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import Columns
-from keras_sam.tasks import Classification
+from keras_sam.tasks import Classification, Task
 
 _ROWS_AT_ONCE = 16
+_ESTIMATE = ("value", "lower", "upper")
+_PREDICTED = -1  # in place of a class id
 
 
 def explain(predictor: Predictor, chunks: Iterable[Columns], target: Any = None) -> Explanations:
@@ -27,7 +38,7 @@ def explain(predictor: Predictor, chunks: Iterable[Columns], target: Any = None)
 def explain_lazily(
     predictor: Predictor, chunks: Iterable[Columns], target: Any
 ) -> Iterator[Explanation]:
-    class_id = MOST_PROBABLE
+    class_id = _PREDICTED
     if target is not None:
         if not isinstance(predictor.task, Classification):
             raise KerasSamError("--target chooses among classes, but this model predicts a number.")
@@ -42,8 +53,9 @@ def explain_rows(
 ) -> list[Explanation]:
     """`class_ids` is the target of each row, or of all."""
     explained = {}
-    for row, texts, reading, grids, weights, cut in _weighed(predictor, columns, class_ids):
+    for row, texts, reading, grids, weights, cut, answer in _weighed(predictor, columns, class_ids):
         explained[row] = Explanation(
+            **_answer(predictor.task, answer),
             **_by_name(predictor, weights),
             **_spans(texts, reading, grids, weights),
             texts=texts,
@@ -56,7 +68,7 @@ def explain_rows(
 
 def explain_tokens(predictor: Predictor, columns: Columns) -> list[tuple[list[str], Weights]]:
     """Each row's words and weights as a SavedModel gives them."""
-    rows = sorted(_weighed(predictor, columns, MOST_PROBABLE, True), key=lambda each: each.row)
+    rows = sorted(_weighed(predictor, columns, _PREDICTED, True), key=lambda each: each.row)
     return [(each.reading.spellings, each.weights) for each in rows]
 
 
@@ -67,6 +79,7 @@ class _Weighed(NamedTuple):
     grids: list[np.ndarray]  # the word of each id, for each input of ids
     weights: Weights
     cut: bool
+    answer: Outputs  # as `predict` gives it, for a batch of this one row
 
 
 def _weighed(
@@ -90,11 +103,17 @@ def _weighed(
             name: np.stack([each.grid(inputs[name].shape[1:]) for each in layout])
             for name, layout in layouts.items()
         }
-        batch = deletion(inputs, numbers, targets[rows]).map(_finite)
+        given = predictor.run(documents, rows, predictor.needed_for_outputs)
+        given = {name: _finite(values) for name, values in given.items()}
+        answers = named_outputs(predictor.task, predictor.extras, given)
+        predicted = predicted_classes(predictor.task, given[PROBABILITIES])
+        class_of_row = np.where(targets[rows] == _PREDICTED, predicted, targets[rows])
+        batch = deletion(inputs, numbers, class_of_row).map(_finite)
         for index, row in enumerate(rows):
             weights, cut = batch.map(itemgetter(index)), bool(documents.lost[row])
             grids = [each[index] for each in numbers.values()]
-            yield _Weighed(row, texts[index], readings[index], grids, weights, cut)
+            answer = {name: values[index : index + 1] for name, values in answers.items()}
+            yield _Weighed(row, texts[index], readings[index], grids, weights, cut, answer)
 
 
 def _finite(values: np.ndarray) -> np.ndarray:
@@ -106,23 +125,31 @@ def _finite(values: np.ndarray) -> np.ndarray:
     return np.nan_to_num(values, posinf=0, neginf=0)
 
 
-def _by_name(predictor: Predictor, weights: Weights) -> dict[str, Any]:
-    schema, task, outputs = predictor.schema, predictor.task, weights.outputs[PROBABILITIES][None]
-
-    def named(names: Iterable[str], numbers: Any) -> dict[str, float]:
-        return dict(zip(names, map(float, numbers), strict=True))
-
-    if isinstance(task, Classification):
-        answer: dict[str, Any] = {"probabilities": named(task.names, outputs[0])}
-    else:
-        estimate = {name: float(values[0]) for name, values in task.outputs(outputs).items()}
-        answer = {"probabilities": {}, "estimate": estimate, "unit": task.spread}
-    return answer | {
-        "label": task.texts(predictor.predictions(outputs).decisions)[0],
-        "target": task.names[weights.targets],
-        "numeric": named(number_sources(schema)[0], weights.columns.get("numeric", ())),
-        "categorical": named(schema.categorical, weights.columns.get("categories", ())),
+def _answer(task: Task, answer: Outputs) -> dict[str, Any]:
+    verdicts = {name: answer[name].item() for name in (NOVELTY, ACCEPTED) if name in answer}
+    if not isinstance(task, Classification):
+        estimate = {name: answer[name].item() for name in _ESTIMATE if name in answer}
+        label = task.texts(answer["value"])[0]
+        return dict(verdicts, label=label, probabilities={}, estimate=estimate, unit=task.spread)
+    decisions = answer["decisions"]
+    return verdicts | {
+        "label": task.texts(decisions)[0],
+        "predicted": tuple(compress(task.names, task.truth(decisions)[0])),
+        "probabilities": _named(task.names, answer[PROBABILITIES][0]),
     }
+
+
+def _by_name(predictor: Predictor, weights: Weights) -> dict[str, Any]:
+    schema = predictor.schema
+    return {
+        "target": predictor.task.names[weights.targets],
+        "numeric": _named(number_sources(schema)[0], weights.columns.get("numeric", ())),
+        "categorical": _named(schema.categorical, weights.columns.get("categories", ())),
+    }
+
+
+def _named(names: Iterable[str], numbers: Any) -> dict[str, float]:
+    return dict(zip(names, map(float, numbers), strict=True))
 
 
 def _spans(

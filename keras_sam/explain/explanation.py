@@ -55,6 +55,9 @@ class Explanation:
     kept: dict[str, Any] = field(default_factory=dict)  # the cells of the command's --keep
     estimate: dict[str, float] = field(default_factory=dict)  # value, lower and upper
     unit: float = 1.0  # the size of a large weight
+    predicted: tuple[str, ...] = ()  # the classes in `label`
+    novelty: float | None = None
+    accepted: bool | None = None  # by the model's threshold, if it has one
 
     def to_dict(self) -> dict[str, Any]:
         """The record that `keras-sam explain` writes to a JSON file."""
@@ -65,6 +68,10 @@ class Explanation:
             "target": self.target,
             "probabilities": _rounded(self.probabilities, decimals),
         }
+        if self.novelty is not None:
+            answer["novelty"] = round(self.novelty, _DECIMALS)
+        if self.accepted is not None:
+            answer["accepted"] = self.accepted
         record: dict[str, Any] = {
             **answer,
             "words": [word.to_dict(decimals) for word in self.words],

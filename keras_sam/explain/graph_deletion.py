@@ -1,10 +1,17 @@
-"""The twin of `deletion` in TensorFlow ops, for each row's most probable class."""
+"""The twin of `deletion` in TensorFlow ops, for each row's predicted class."""
 
 from collections.abc import Callable, Mapping
 
+import keras
 import tensorflow as tf
 
-from keras_sam.explain.deletion import CELLS_AT_ONCE, COLUMN_INPUTS, COPIES_AT_ONCE, most_tokens
+from keras_sam.explain.deletion import (
+    CELLS_AT_ONCE,
+    COLUMN_INPUTS,
+    COPIES_AT_ONCE,
+    most_tokens,
+    predicted_classes,
+)
 from keras_sam.runtime.keras_network import graph
 from keras_sam.runtime.names import LOGITS, PROBABILITIES
 from keras_sam.runtime.predictor import Predictor
@@ -16,19 +23,19 @@ _SMALLEST = 1e-37
 class GraphDeletion:
     def __init__(self, predictor: Predictor) -> None:
         self._model, self._task = predictor.model, predictor.task
-        logits = tf.function(self._trace_logits, autograph=False)
-        self._logits = logits.get_concrete_function(predictor.preprocessor.output_specs())
+        run = tf.function(self._trace, autograph=False)
+        self._run = run.get_concrete_function(predictor.preprocessor.output_specs())
 
     def __call__(self, inputs: Tensors, word_numbers: Tensors) -> tuple[tf.Tensor, Tensors]:
         """The weights of the words, and those of each of `COLUMN_INPUTS`."""
-        logits = self._logits(inputs)
-        targets = tf.argmax(logits, axis=1, output_type=tf.int32)
+        outputs, logits = self._run(inputs)
+        targets = tf.cast(predicted_classes(self._task, outputs, keras.ops), tf.int32)
         whole = self._log_odds(logits, targets)
         cells = tf.reduce_max([tf.reduce_prod(tf.shape(n)[1:]) for n in word_numbers.values()])
 
         def weigh(firsts: Tensors, lasts: Tensors, wanted: tf.Tensor) -> tf.Tensor:
             def lost(rows: tf.Tensor, parts: tf.Tensor) -> tf.Tensor:
-                rest = self._logits(_without(inputs, firsts, lasts, rows, parts))
+                _, rest = self._run(_without(inputs, firsts, lasts, rows, parts))
                 return tf.gather(whole, rows) - self._log_odds(rest, tf.gather(targets, rows))
 
             return _in_batches(lost, wanted, cells)
@@ -42,13 +49,14 @@ class GraphDeletion:
         weighed = _words_within(sentences, tokens)
         return weigh(word_numbers, _last_words(word_numbers), weighed), columns
 
-    def _trace_logits(self, inputs: Tensors) -> tf.Tensor:
+    def _trace(self, inputs: Tensors) -> tuple[tf.Tensor, tf.Tensor]:
+        """The model's outputs, and their logits."""
         outputs = graph(self._model, inputs, [PROBABILITIES, LOGITS])
         p, activation = outputs[PROBABILITIES], self._task.activation
         if LOGITS in outputs or activation == "linear":
-            return outputs.get(LOGITS, p)
+            return p, outputs.get(LOGITS, p)
         against = tf.math.log(tf.maximum(1 - p, 2.0**-25)) if activation == "sigmoid" else 0
-        return tf.math.log(tf.maximum(p, _SMALLEST)) - against
+        return p, tf.math.log(tf.maximum(p, _SMALLEST)) - against
 
     def _log_odds(self, logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
         own = tf.gather(logits, targets, batch_dims=1)

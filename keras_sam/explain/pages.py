@@ -20,6 +20,7 @@ _WORDS_LISTED = 6
 _CLASSES_LISTED = 5
 _MOST_HEAT_CELLS = 24
 _LONGEST_GAP = 400
+_UNFAMILIAR = 0.95  # of novelty: 1 in 20 ordinary rows is above it
 
 
 class Line(NamedTuple):
@@ -57,11 +58,13 @@ def environment() -> jinja2.Environment:
     )
     jinja.globals |= {
         "lines": _lines,
-        "likeliest": _likeliest,
+        "likeliest": likeliest,
+        "is_decided_by_cutoff": _is_decided_by_cutoff,
         "strongest_words": _strongest_words,
         "column_bars": _column_bars,
         "heat_map": _heat_map,
         "LONGEST_GAP": _LONGEST_GAP,
+        "UNFAMILIAR": _UNFAMILIAR,
     }
     jinja.filters |= {
         "signed": _signed,
@@ -91,14 +94,20 @@ def _lines(explanation: "Explanation", column: str) -> Iterator[Line]:
         at = max(at, end)
 
 
-def _likeliest(explanation: "Explanation") -> list[tuple[str, float]]:
-    """The most probable classes, and the target."""
+def likeliest(explanation: "Explanation") -> list[tuple[str, float]]:
+    """The most probable classes, with every predicted one and the target."""
     ranked = sorted(explanation.probabilities.items(), key=lambda each: -each[1])
     return [
         (name, probability)
         for rank, (name, probability) in enumerate(ranked)
-        if rank < _CLASSES_LISTED or name == explanation.target
+        if rank < _CLASSES_LISTED or name in (explanation.target, *explanation.predicted)
     ]
+
+
+def _is_decided_by_cutoff(explanation: "Explanation") -> bool:
+    shares, predicted = explanation.probabilities, explanation.predicted
+    least = min((shares[name] for name in shares if name in predicted), default=1)
+    return any(shares[name] > least for name in shares if name not in predicted)
 
 
 def _strongest_words(explanation: "Explanation") -> list[Bar]:

@@ -8,7 +8,7 @@ from keras_sam.runtime.predictor import Predictor
 
 
 def explain_signature(predictor: Predictor, columns: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-    """Each row's words in their normal form, and the weights for its most probable class."""
+    """Each row's words in their normal form, and the weights for its predicted class."""
     inputs = predictor.preprocessor(columns)
     vectorizer = predictor.preprocessor.vectorizer
     cells = [vectorizer.ragged(columns[name])[1] for name in predictor.schema.text]

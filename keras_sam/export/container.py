@@ -39,8 +39,9 @@ from keras_sam.serving import page, server
 versions = server.Versions(pathlib.Path("model"), "check", keras_sam.cli.startup.open_model)
 server.make_server(versions).config.load()
 rows = {name: np.array(cells, object) for name, cells in columns.items()}
-page.answered("check", versions.current, {name: cells[1:2] for name, cells in rows.items()})
-outputs = versions.current.signatures["from_strings"].run(rows)
+signature = versions.current.signatures["from_strings"]
+page.answered("check", versions.current, {}, signature.read({n: c[1:2] for n, c in rows.items()}))
+outputs = signature.run(rows)
 print(json.dumps({name: values.tolist() for name, values in outputs.items()}))
 """
 
@@ -129,7 +130,8 @@ def _check(predictor: Predictor, pins: dict[str, str], folder: Path) -> float:
         and not pins.keys() & map(canonicalize_name, owners)
     ]
     schema = predictor.schema
-    cells = {name: ["", "1", "-2.5", "1e30"] for name in schema.columns}
+    cells = {name: ["", "1", "-25", "1e30"] for name in schema.columns}
+    cells |= {name: ["", "2024-02-20", "1999-12-31T23:59:59Z", ""] for name in schema.dates}
     cells |= {name: list(_TEXTS) for name in schema.text}
     columns = {key: cells[column] for column, key in input_names(schema.columns).items()}
     command, given = [sys.executable, "-B", "-E", "-c", _CHECK], json.dumps([blocked, columns])

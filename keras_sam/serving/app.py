@@ -13,14 +13,14 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from keras_sam.errors import KerasSamError
-from keras_sam.export.names import EXPLAIN
-from keras_sam.progress import note
+from keras_sam.export.names import EXPLAIN, FROM_STRINGS
+from keras_sam.progress import note, verbosity
 from keras_sam.serving import limits, page, protocol
 from keras_sam.serving.admission import Admission
 from keras_sam.serving.batching import Lane, Work
 from keras_sam.serving.metrics import Metrics
 from keras_sam.serving.protocol import Address, Refusal
-from keras_sam.serving.signatures import Tensors
+from keras_sam.serving.signatures import Signature, Tensors
 from keras_sam.serving.versions import Versions
 
 _BATCH_ROWS = 64
@@ -80,10 +80,11 @@ class Service:
                 protocol.ROWS in content,
             )
             del content  # Parsed JSON can be twenty times the size that the limits count.
+            columns = await _read(signature, tensors)
             if name == EXPLAIN:
-                outputs = await self._explain(signature.run, tensors, request)
+                outputs = await self._explain(signature.answer, columns, request)
             else:
-                outputs = await self._quick.run(signature.run, tensors, request.is_disconnected)
+                outputs = await self._quick.run(signature.answer, columns, request.is_disconnected)
         return protocol.answer(outputs, by_row)
 
     async def _explain(self, work: Work, rows: Tensors, request: Request) -> Any:
@@ -99,17 +100,18 @@ class Service:
 
     async def _page(self, request: Request) -> Response:
         name, version = self._versions.name, self._versions.current
+        form: dict[str, str] = {}
         if request.method != "POST":
-            return HTMLResponse(page.render(name, version))
-        row = None
+            return HTMLResponse(page.render(name, version, form))
         try:
             async with self._admission.body_of(request) as body:
-                row = page.row_of(body, version)
-                work = partial(page.answered, name, version)
-                return HTMLResponse(await self._explain(work, row, request))
+                form = page.form_of(body)
+                columns = await _read(version.signatures[FROM_STRINGS], page.row_of(form, version))
+                work = partial(page.answered, name, version, form)
+                return HTMLResponse(await self._explain(work, columns, request))
         except (Exception, asyncio.CancelledError) as error:
             refusal = _refusal(error)
-            return HTMLResponse(page.render(name, version, row, error=refusal), refusal.status)
+            return HTMLResponse(page.render(name, version, form, error=refusal), refusal.status)
 
     async def _health(self, _: Request) -> Response:
         version = str(self._versions.current.number)
@@ -117,6 +119,13 @@ class Service:
 
     async def _prometheus(self, _: Request) -> Response:
         return PlainTextResponse(self._metrics.text(), media_type="text/plain; version=0.0.4")
+
+
+async def _read(signature: Signature, tensors: Tensors) -> Tensors:
+    with verbosity(False):  # A note may quote the user's cells.
+        if signature.read.parses:
+            return await asyncio.to_thread(signature.read, tensors)
+        return signature.read(tensors)
 
 
 def _json(content: Any, status: int = 200) -> Response:

@@ -168,7 +168,7 @@ def test_the_rest_request_is_standard_json(kit):
 def test_triage_hands_over_what_is_unsure_or_unreadable(kit):
     triage = kit("triage")
     assert triage.as_strings({"age": None, "price": 1.5}) == {"age": "", "price": "1.5"}
-    answers = [{"confidence": 0.9}, {"confidence": 0.89}, {"confidence": 1, "unreadable": "age"}]
+    answers = [{"confidence": 0.9}, {"confidence": 0.89}, {"error": "age is no number"}]
     routes = [triage.route({}, {"label": "a"} | answer, 0.9)["route"] for answer in answers]
     assert routes == ["accepted", "person", "person"]
 

@@ -37,9 +37,9 @@ def held(client, monkeypatch):
     def run(tensors):
         begun.set()
         assert leave.wait(120)
-        return real.run(tensors)
+        return real.answer(tensors)
 
-    monkeypatch.setitem(signatures, "serving_default", real._replace(run=run))
+    monkeypatch.setitem(signatures, "serving_default", real._replace(answer=run))
     with ThreadPoolExecutor(1) as pool:
         first = pool.submit(client.predict, instances=[ROW])
         assert begun.wait(120)
@@ -121,7 +121,7 @@ def explain_for_ever(client):
             raise
 
     signatures = client.versions.current.signatures
-    signatures["explain"] = signatures["explain"]._replace(run=run)
+    signatures["explain"] = signatures["explain"]._replace(answer=run)
     return begun, stopped
 
 
@@ -216,7 +216,7 @@ def test_gzip_is_inflated_only_up_to_the_limit(monkeypatch):
 
 def test_a_failure_is_logged_without_the_users_text(client, monkeypatch, capfd):
     signatures = client.versions.current.signatures
-    failing = signatures["embed"]._replace(run=lambda tensors: float(tensors["text"][0]))
+    failing = signatures["embed"]._replace(answer=lambda tensors: float(tensors["text"][0]))
     monkeypatch.setitem(signatures, "embed", failing)
     assert "ValueError" in client.predict(instances=[ROW], signature_name="embed").error(500)
     client.predict(instances=[ROW | {"order_value": "charged"}]).error()

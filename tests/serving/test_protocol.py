@@ -279,3 +279,6 @@ def test_the_kits_clients_work_as_they_are(served, tmp_path):
     assert [row["route"] == "accepted" for row in routed] == list(
         confidence > np.median(confidence)
     )
+    routed = run("triage.py", [ROW, ROW | {"order_value": "ask"}, ROW], "--threshold", "0")
+    assert [row["route"] for row in routed] == ["accepted", "person", "accepted"]
+    assert "order_value" in routed[1]["error"]
