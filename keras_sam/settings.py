@@ -37,7 +37,7 @@ class Settings:
         "words", str, "Whole words or learnt subwords", choices=("words", "wordpiece")
     )
     max_tokens: int = _setting(100_000, int, "Largest vocabulary", least=3)
-    min_count: int = _setting(2, int, "Rarer words are unknown, unless they have a vector", least=1)
+    min_count: int = _setting(2, int, "Words of fewer rows are unknown, as a rule", least=1)
     max_sentences: int = _setting(256, int, "Sentences read from each text cell", least=1)
     max_words: int = _setting(32, int, "Length at which a sentence wraps", least=1)
 

@@ -102,7 +102,8 @@ class Classifier:
             finite = np.where(np.isfinite(numbers), numbers.clip(-largest, largest), np.nan)
             inputs["numbers"] = finite.astype(np.float32)
         if tables := self._about["categorical"]:
-            ids = [tables[name].get(_category(row[name]), 0) for name in tables]
+            folds = str.maketrans(self._about["case_folds"])
+            ids = [tables[name].get(_category(row[name]).translate(folds), 0) for name in tables]
             inputs["categories"] = np.array([ids], np.int32)
         return inputs
 

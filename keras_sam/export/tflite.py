@@ -73,6 +73,7 @@ def _write_companions(predictor: Predictor, outputs: list[str], folder: Path) ->
         "text": schema.text,
         "numeric": schema.numeric,
         "categorical": dict(zip(schema.categorical, tables, strict=True)),
+        "case_folds": predictor.preprocessor.learnt.case_folds,
         "dates": schema.dates,
         "encoder": predictor.preprocessor.encoder,
         "number_words": NUMBER_WORDS,

@@ -1,6 +1,5 @@
 """English lemmas for the TextSAM paper's cleaning. A model freezes those that it can use."""
 
-from collections import Counter
 from collections.abc import Container, Mapping
 
 
@@ -9,13 +8,6 @@ def english_lemmas() -> Mapping[str, str]:
 
     pairs = DefaultDictionaryFactory().get_dictionary("en").items()
     return {form: lemma for form, lemma in pairs if form != lemma and (form + lemma).islower()}
-
-
-def counts_by_lemma(counts: Counter[str], lemmas: Mapping[str, str]) -> Counter[str]:
-    merged: Counter[str] = Counter()
-    for word, count in counts.items():
-        merged[lemmas.get(word, word)] += count
-    return merged
 
 
 def lemma_table(lemmas: Mapping[str, str], vocabulary: Container[str]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """N-grams of token ids as integer keys, the table of those worth keeping, and TF-IDF."""
 
 import itertools
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,13 +10,15 @@ import numpy as np
 
 from keras_sam.errors import KerasSamError
 from keras_sam.features.documents import Documents, Inputs
+from keras_sam.features.privacy import LEAST_ROWS, Copies, are_incidental
 
 if TYPE_CHECKING:
     from scipy import sparse
 
 FIRST_WORD = 2  # after padding and the unknown word
 _MOST_COUNTED = 6_000_000
-_FEW_DOCUMENTS = 50  # with fewer, even an n-gram seen once is kept
+_FEW_DOCUMENTS = 50  # with fewer, even a word seen once is kept
+_SHORT_WORDS = 6
 
 
 class NgramTable(NamedTuple):
@@ -106,19 +109,24 @@ class NgramCoding:
         keys = pairs >> bits
         return pairs & (1 << bits) - 1, keys if distinct is None else distinct[keys], counts
 
-    def count(self, batches: Iterable[Inputs]) -> NgramTable:
-        """How many documents hold each n-gram. The rarest are forgotten if memory runs short."""
-        keys, counts, documents = np.zeros(0, np.int64), np.zeros(0, np.int64), 0
-        pending: list[np.ndarray] = []
+    def count(self, batches: Iterable[Inputs], numbers: np.ndarray) -> NgramTable:
+        """How many documents hold each n-gram. The rarest are forgotten if memory runs short.
+
+        Several words in a row are kept only if documents that are not copies share them, or they
+        could be chained back into one person's sentence. `numbers` marks the ids of numbers.
+        """
+        everywhere, in_copies, copies, total = _Counts(), _Counts(), Copies(), 0
         for batch in batches:
-            pending.append(self.tally(batch["token_ids"], batch.get("sentence_columns"))[1])
-            documents += len(batch["token_ids"])
-            if sum(map(len, pending)) > _MOST_COUNTED:
-                keys, counts = _merged(keys, counts, pending)
-                pending = []
-        keys, counts = _merged(keys, counts, pending)
-        kept = counts >= (1 if documents < _FEW_DOCUMENTS else 2)
-        return NgramTable(self, keys[kept], counts[kept], documents)
+            documents, keys, _ = self.tally(batch["token_ids"], batch.get("sentence_columns"))
+            new = _are_new(batch["token_ids"], numbers, copies)
+            everywhere.add(keys)
+            in_copies.add(keys[~new[documents]])
+            total += len(new)
+        keys, counts = everywhere.merged()
+        shared = counts - in_copies.of(keys) >= LEAST_ROWS
+        is_word = keys % self.span < self.vocabulary_size  # The vocabulary has vetted those.
+        kept = shared | (is_word & (counts >= (1 if total < _FEW_DOCUMENTS else 2)))
+        return NgramTable(self, keys[kept], counts[kept], total)
 
 
 class TfIdf(NamedTuple):
@@ -153,12 +161,39 @@ class TfIdf(NamedTuple):
         return sparse.vstack(blocks, "csr")[np.argsort(order)]
 
 
-def _merged(
-    keys: np.ndarray, counts: np.ndarray, pending: list[np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
-    all_keys, all_counts = np.unique(np.concatenate([keys, *pending]), return_counts=True)
-    all_counts[np.searchsorted(all_keys, keys)] += counts - 1
-    if len(all_keys) <= _MOST_COUNTED:
-        return all_keys, all_counts
-    kept = all_counts > np.partition(all_counts, -_MOST_COUNTED)[-_MOST_COUNTED]
-    return all_keys[kept], all_counts[kept]
+class _Counts:
+    def __init__(self) -> None:
+        self._keys, self._counts = np.zeros(0, np.int64), np.zeros(0, np.int64)
+        self._pending: list[np.ndarray] = []
+
+    def add(self, keys: np.ndarray) -> None:
+        self._pending.append(keys)
+        if sum(map(len, self._pending)) > _MOST_COUNTED:
+            self.merged()
+
+    def merged(self) -> tuple[np.ndarray, np.ndarray]:
+        """The sorted keys and their counts."""
+        keys, counts = np.unique(np.concatenate([self._keys, *self._pending]), return_counts=True)
+        counts[np.searchsorted(keys, self._keys)] += self._counts - 1
+        if len(keys) > _MOST_COUNTED:
+            kept = counts > np.partition(counts, -_MOST_COUNTED)[-_MOST_COUNTED]
+            keys, counts = keys[kept], counts[kept]
+        self._keys, self._counts, self._pending = keys, counts, []
+        return keys, counts
+
+    def of(self, keys: np.ndarray) -> np.ndarray:
+        own, counts = self.merged()
+        places = np.searchsorted(own, keys)
+        return np.append(counts, 0)[places] * (np.append(own, -1)[places] == keys)
+
+
+def _are_new(token_ids: np.ndarray, numbers: np.ndarray, copies: Copies) -> np.ndarray:
+    """Copies have the same known words in the same order, but for a ticket number or two."""
+    new = np.zeros(len(token_ids), bool)
+    for row, grid in enumerate(token_ids):
+        ids = grid[grid > 0]
+        words = ids[ids >= FIRST_WORD]
+        if are_incidental(numbers[words].sum(), len(words)):
+            words = words[~numbers[words]]
+        new[row] = copies.is_new(zlib.crc32(words), len(ids) <= _SHORT_WORDS)
+    return new

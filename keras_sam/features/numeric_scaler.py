@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from keras_sam.features.privacy import round_quantiles
+
 LARGEST_RAW = 1e30
 _LARGEST_UNSCALED = 1e9
 _MOST_DEVIATIONS = 8.0
@@ -60,19 +62,41 @@ class NumericScaler:
 
 
 def _column_statistics(column: np.ndarray, scale: bool) -> tuple:
+    """None of them is a single row's value: they come from round numbers and from means."""
     values = column[np.isfinite(column)].astype(np.float64)
-    if not len(values):
-        values = np.zeros(1)
-    origin, unit, mean, deviation = 0.0, 1.0, 0.0, 1.0
-    if scale:
-        low, middle, high = np.quantile(values, [0.01, 0.5, 0.99], method="nearest")
-        if high - low < abs(middle) / 10:
-            origin, unit = middle, (high - low) or np.ptp(values) or 1.0
-        elif values.any():
-            unit = min(1.0, float(np.median(np.abs(values[values != 0]))))
-        unit = max(unit, 1 / LARGEST_RAW)
-        values = np.sign(values - origin) * np.log1p(np.abs(values - origin) / unit)
-        mean, deviation = values.mean(), values.std() if np.ptp(values) else 1.0
-        values = ((values - mean) / deviation).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
-    quantiles = np.quantile(values, np.linspace(0, 1, _QUANTILE_BINS + 1))
-    return float(origin), float(unit), float(mean), float(deviation), quantiles.tolist()
+    if len(values) < 2:
+        values = np.repeat(round_quantiles(values, [0.5]) if len(values) else 0.0, 2)
+    quantiles = round_quantiles(values, np.linspace(0, 1, _QUANTILE_BINS + 1))
+    quantiles[[0, -1]] = _round_bounds(values)
+    quantiles = quantiles.clip(quantiles[0], quantiles[-1])
+    if not scale:
+        return 0.0, 1.0, 0.0, 1.0, quantiles.tolist()
+    origin, unit = 0.0, 1.0
+    low, middle, high = round_quantiles(values, [0.01, 0.5, 0.99])
+    if np.ptp(np.quantile(values, [0.01, 0.99], method="nearest")) < abs(middle) / 10:
+        origin, unit = middle, (high - low) or _power_of_ten(np.ptp(values))
+    elif values.any():
+        unit = min(1.0, round_quantiles(np.abs(values[values != 0]), [0.5])[0] or 1.0)
+    unit = max(unit, 1 / LARGEST_RAW)
+
+    def logarithms(raw: np.ndarray) -> np.ndarray:
+        return np.sign(raw - origin) * np.log1p(np.abs(raw - origin) / unit)
+
+    scaled = logarithms(values)
+    mean, deviation = scaled.mean(), scaled.std() if np.ptp(scaled) else 1.0
+    quantiles = (logarithms(quantiles) - mean) / deviation
+    edges = quantiles.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS).tolist()
+    return float(origin), float(unit), float(mean), float(deviation), edges
+
+
+def _round_bounds(values: np.ndarray) -> list[float]:
+    """Numbers around all the values. They equal the outermost only where several rows do."""
+    low, high = values.min(), values.max()
+    step = _power_of_ten(high - low)
+    below = low if np.sum(values == low) > 1 else (np.ceil(low / step - 1e-3) - 1) * step
+    above = high if np.sum(values == high) > 1 else (np.floor(high / step + 1e-3) + 1) * step
+    return [max(below, 0) if low > 0 else below, above]
+
+
+def _power_of_ten(size: float) -> float:
+    return 10.0 ** np.floor(np.log10(size)) if size else 1.0

@@ -67,5 +67,8 @@ class Preprocessing:
 
     def _categories(self, columns: Columns) -> Inputs:
         tables = zip(self.schema.categorical, self.learnt.category_ids, strict=True)
-        ids = [[table.get(cell, 0) for cell in columns[name]] for name, table in tables]
+        folds, ids = str.maketrans(self.learnt.case_folds), []
+        for name, table in tables:
+            found = {cell: table.get(cell.translate(folds), 0) for cell in set(columns[name])}
+            ids.append(list(map(found.get, columns[name])))
         return {"categories": np.array(ids, np.int32).T.copy()} if ids else {}

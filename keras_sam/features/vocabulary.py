@@ -1,12 +1,14 @@
 """Counts words in bounded memory and chooses which of them get an id."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from keras_sam.errors import KerasSamError
+from keras_sam.features.common_words import common_among
+from keras_sam.features.privacy import Copies, rows_needed
 from keras_sam.features.tokenizer import LONGEST_WORD, PADDING, UNKNOWN, Tokenizer
 
 _TINY_CORPUS_TOKENS = 10_000
@@ -34,52 +36,89 @@ def each_text(texts: Any) -> Iterator[str | bytes]:
             )
 
 
-def count_words(
-    texts: Iterable[str | bytes], tokenizer: Tokenizer, capacity: int = 1_000_000
-) -> Counter[str]:
-    """Exact up to `capacity` distinct words; past it, the rarer half is forgotten each time."""
-    words: Counter[str] = Counter()
-    for chunks in _count_chunks(texts, tokenizer):
-        for chunk, count in chunks.items():
-            for word in tokenizer.words(chunk):
-                word = word if len(word) < 25 or len(word.encode()) <= LONGEST_WORD else UNKNOWN
-                words[word] = words.get(word, 0) + count
-            if len(words) > capacity:
-                words = Counter(dict(words.most_common(capacity // 2)))
-    parts: Counter[str] = Counter()
-    for word, count in words.items():
-        for part in [word] if word == UNKNOWN else tokenizer.parts(word):
-            parts[part] += count
-    return parts
+class WordCounts:
+    """How often each word occurs, and whether enough distinct rows share it.
 
+    Exact up to `capacity` distinct words; past it, the rarer half is forgotten each time.
 
-def _count_chunks(texts: Iterable[str | bytes], tokenizer: Tokenizer) -> Iterator[Counter[bytes]]:
-    chunks: Counter[bytes] = Counter()
-    characters = 0
-    for text in texts:
-        chunks.update(tokenizer.chunks(text))
-        characters += len(text)
-        if len(chunks) > _PENDING_CHUNKS or characters > _PENDING_CHARACTERS:
-            yield chunks
-            chunks, characters = Counter(), 0
-    yield chunks
+    Args:
+        rows: The text cells of each row.
+        min_count: How many rows make a word frequent enough.
+        lemmas: The word under which a form is counted.
+    """
 
+    def __init__(
+        self,
+        rows: Iterable[Sequence[str | bytes]],
+        tokenizer: Tokenizer,
+        min_count: int = 2,
+        lemmas: Mapping[str, str] | None = None,
+        capacity: int = 1_000_000,
+    ) -> None:
+        self._tokenizer, self._min_count, self._lemmas = tokenizer, min_count, lemmas or {}
+        self._rows: Counter[str] = Counter()  # distinct ones, counted only until there are enough
+        self._distinct_tokens = 0
+        self.occurrences: Counter[str] = Counter()
+        for chunks in self._count_chunks(rows):
+            for chunk, count in chunks.items():
+                for word in self._words(chunk):
+                    self.occurrences[word] += count
+                if len(self.occurrences) > capacity:
+                    self.occurrences = Counter(dict(self.occurrences.most_common(capacity // 2)))
+                    self._rows &= self.occurrences
 
-def is_tiny(counts: Counter[str]) -> bool:
-    return counts.total() < _TINY_CORPUS_TOKENS
+    @property
+    def is_tiny(self) -> bool:
+        return self._distinct_tokens < _TINY_CORPUS_TOKENS
 
+    def chosen(self, limit: int, known: Container[str] = ()) -> list[str]:
+        """The words to keep, the most frequent first, and ties in code point order.
 
-def choose_words(
-    counts: Counter[str], limit: int, min_count: int, known: Container[str] = ()
-) -> list[str]:
-    """The most frequent words first, and ties in code point order."""
-    least = 1 if is_tiny(counts) else min_count
-    words = [
-        word
-        for word, count in counts.items()
-        if word != UNKNOWN and (count >= least or word in known)
-    ]
-    return sorted(words, key=lambda word: (-counts[word], word))[:limit]
+        A rarer word stays in a tiny corpus, or if it is `known`. But unless several rows share it,
+        it must be an ordinary word of the language: it could be a name or a password.
+        """
+        every_word = self.is_tiny or self._min_count == 1
+        wanted = {
+            word
+            for word in self.occurrences.keys() - {UNKNOWN}
+            if every_word or self._rows[word] >= self._min_count or word in known
+        }
+        lone = {word for word in wanted if self._rows[word] < rows_needed(word)}
+        kept = (wanted - lone) | common_among(lone, self.occurrences)
+        return sorted(kept, key=lambda word: (-self.occurrences[word], word))[:limit]
+
+    def _count_chunks(self, rows: Iterable[Sequence[str | bytes]]) -> Iterator[Counter[bytes]]:
+        chunks: Counter[bytes] = Counter()
+        settled: set[bytes] = set()  # chunks whose every word has rows enough
+        characters, copies = 0, Copies()
+        for cells in rows:
+            own = [chunk for cell in cells for chunk in self._tokenizer.chunks(cell)]
+            chunks.update(own)
+            if copies.is_new_text(cells):
+                self._count_row(set(own) - settled, settled)
+                if self.is_tiny:
+                    self._distinct_tokens += sum(len(self._words(chunk)) for chunk in own)
+            characters += sum(map(len, cells))
+            if len(chunks) > _PENDING_CHUNKS or characters > _PENDING_CHARACTERS:
+                yield chunks
+                chunks, settled, characters = Counter(), set(), 0
+        yield chunks
+
+    def _count_row(self, chunks: set[bytes], settled: set[bytes]) -> None:
+        words = {chunk: self._words(chunk) for chunk in chunks}
+        self._rows.update(set().union(*words.values()))
+        for chunk, own in words.items():
+            if all(self._rows[word] >= max(self._min_count, rows_needed(word)) for word in own):
+                settled.add(chunk)
+
+    def _words(self, chunk: bytes) -> list[str]:
+        found = []
+        for word in self._tokenizer.words(chunk):
+            if len(word) >= 25 and len(word.encode()) > LONGEST_WORD:
+                found.append(UNKNOWN)
+            else:
+                found += self._tokenizer.parts(word)
+        return [self._lemmas.get(word, word) for word in found] if self._lemmas else found
 
 
 def with_reserved_ids(words: Iterable[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """The layer that turns raw strings into sentences of token ids."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -9,16 +9,10 @@ import numpy as np
 import tensorflow as tf
 
 from keras_sam.errors import KerasSamError
-from keras_sam.features.lemmas import counts_by_lemma, english_lemmas, lemma_table
+from keras_sam.features.lemmas import english_lemmas, lemma_table
 from keras_sam.features.rules import default_rules
 from keras_sam.features.tokenizer import Rules, Tokenizer
-from keras_sam.features.vocabulary import (
-    choose_words,
-    count_words,
-    counts_by_id,
-    each_text,
-    with_reserved_ids,
-)
+from keras_sam.features.vocabulary import WordCounts, counts_by_id, each_text, with_reserved_ids
 from keras_sam.keras_internals import accept_raw_inputs
 from keras_sam.layers.graph.tokenizer import GraphTokenizer, grid
 from keras_sam.layers.graph.wordpiece import learn_pieces
@@ -39,7 +33,8 @@ class DocumentVectorizer(keras.layers.Layer):
         max_tokens: The largest vocabulary that `adapt` makes, counting ids 0 and 1.
         max_sentences: A longer document keeps its start and its end.
         max_words: A longer sentence wraps.
-        min_count: `adapt` leaves out rarer words, unless the corpus is tiny.
+        min_count: `adapt` leaves out words of fewer texts, unless the corpus is tiny. Of the words
+            that only one text has, it never keeps more than those in a dictionary.
         tokenizer: `"words"`, or `"wordpiece"` for subwords.
         paper: Clean as the TextSAM paper does: give an English word its lemma's id, drop
             punctuation and one-character words, cut long sentences, and keep the first sentences.
@@ -89,21 +84,23 @@ class DocumentVectorizer(keras.layers.Layer):
             self.set_vocabulary(vocabulary)
 
     def adapt(self, texts: Iterable[Any], known: Container[str] | None = None) -> None:
-        """Learns the vocabulary in one pass. Words in `known` are kept even if seen only once."""
-        counts = count_words(each_text(texts), self.tokenizer, max(1_000_000, 4 * self.max_tokens))
-        limit = self.max_tokens - 2
-        if self.tokenizer.wordpiece:
-            self.set_vocabulary(learn_pieces(counts, limit))
-        else:
-            known = () if known is None else known
-            lemmas = english_lemmas() if self.tokenizer.paper else {}
-            counts = counts_by_lemma(counts, lemmas)
-            words = choose_words(counts, limit, self.min_count, known)
-            if lemmas:
-                table = lemma_table(lemmas, set(words))
-                self.tokenizer.rules = self.tokenizer.rules | {"lemmas": table}
-            self.set_vocabulary(words)
-        self.token_counts = counts_by_id(counts, self.tokenizer)
+        """Learns the vocabulary in one pass. Words in `known` need not reach `min_count`."""
+        self.adapt_rows(((text,) for text in each_text(texts)), known)
+
+    def adapt_rows(
+        self, rows: Iterable[Sequence[str | bytes]], known: Container[str] | None = None
+    ) -> None:
+        """As `adapt`, for rows of several texts. A name in a title and its body is in one row."""
+        wordpiece, limit = self.tokenizer.wordpiece, self.max_tokens - 2
+        lemmas = english_lemmas() if self.tokenizer.paper and not wordpiece else {}
+        capacity = max(1_000_000, 4 * self.max_tokens)
+        counts = WordCounts(rows, self.tokenizer, self.min_count, lemmas, capacity)
+        words = learn_pieces(counts, limit) if wordpiece else counts.chosen(limit, known or ())
+        if lemmas:
+            table = lemma_table(lemmas, set(words))
+            self.tokenizer.rules = self.tokenizer.rules | {"lemmas": table}
+        self.set_vocabulary(words)
+        self.token_counts = counts_by_id(counts.occurrences, self.tokenizer)
 
     def set_vocabulary(self, words: Iterable[str]) -> None:
         """Gives `words` the ids from 2 up, or from 0 if they come from `get_vocabulary`."""

@@ -18,7 +18,12 @@ from keras_sam.features.ngrams import NgramCoding
 from keras_sam.features.preprocessing import Preprocessing
 from keras_sam.keras_internals import accept_raw_inputs
 from keras_sam.layers.document_vectorizer import DocumentVectorizer
-from keras_sam.layers.graph.columns import category_spelling, category_table, scaled_numbers
+from keras_sam.layers.graph.columns import (
+    category_spelling,
+    category_table,
+    fold_table,
+    scaled_numbers,
+)
 from keras_sam.layers.graph.dates import date_features
 from keras_sam.layers.graph.pieces import GraphPieces
 from keras_sam.layers.masking import Shape, register
@@ -99,22 +104,23 @@ class Preprocessor(keras.layers.Layer):
         self.adapt_ngrams(batch for part in parts for batch in part.in_order(np.arange(len(part))))
 
     def adapt_columns(self, chunks: Iterable[Columns], known: Container[str] | None = None) -> None:
-        """Learn all but the n-grams in one pass. Words in `known` stay even if seen only once."""
+        """Learn all but the n-grams in one pass. Words in `known` may stay though rare."""
         survey = ColumnSurvey(self.schema)
-        self.vectorizer.adapt(survey.texts(chunks), known)
+        self.vectorizer.adapt_rows(survey.rows(chunks), known)
         self._adopt(survey.learnt(self.scale_numbers))
 
     def adapt_around(self, chunks: Iterable[Columns], vocabulary: Iterable[str]) -> None:
         """As `adapt_columns`, but with a vocabulary that is given, such as a pretrained one."""
         survey = ColumnSurvey(self.schema)
-        deque(survey.texts(chunks), maxlen=0)
+        deque(survey.rows(chunks), maxlen=0)
         self.vectorizer.set_vocabulary(vocabulary)
         self._adopt(survey.learnt(self.scale_numbers))
 
     def adapt_ngrams(self, batches: Iterable[Inputs]) -> None:
         headings = tuple(i for i in range(len(self.schema.text)) if i != self.learnt.body_column)
         coding = NgramCoding(self.vectorizer.vocabulary_size(), self.ngram_order, headings)
-        self.learnt.ngrams = coding.count(batches)
+        numbers = np.array([word[:1].isdigit() for word in self.vectorizer.get_vocabulary()])
+        self.learnt.ngrams = coding.count(batches, numbers)
 
     def make_inputs(self) -> dict[str, keras.KerasTensor]:
         """A `keras.Input` for each output, to start a functional model from."""
@@ -160,7 +166,7 @@ class Preprocessor(keras.layers.Layer):
             outputs |= scaled_numbers(self.learnt.scaler, tf.concat(parts, axis=1))
         if self.schema.categorical:
             ids = [
-                table.lookup(category_spelling(tf.reshape(columns[name], [-1])))
+                table.lookup(category_spelling(tf.reshape(columns[name], [-1]), self._case_folds))
                 for name, table in zip(self.schema.categorical, self._category_tables, strict=True)
             ]
             outputs["categories"] = tf.stack(ids, axis=1)
@@ -207,6 +213,7 @@ class Preprocessor(keras.layers.Layer):
     def _adopt(self, learnt: Learnt) -> None:
         self.learnt = learnt
         self._category_tables = [category_table(ids) for ids in learnt.category_ids]
+        self._case_folds = fold_table(learnt.case_folds) if learnt.case_folds else None
         self._cut_into(self.pieces.subwords if self.pieces else None)
 
     def _cut_into(self, subwords: Subwords | None) -> None:

@@ -18,7 +18,6 @@ from keras_sam.training.stack import TrainedModel
 _MOST_HELD_OUT, _ENOUGH_NEVER_LEARNT = 3_000, 50
 _MOST_LEARNT = 15_000
 _MOST_OUT_OF_SCOPE = 2_000
-_PROFILED_CELLS = 2_000_000
 
 
 def extras_for(
@@ -44,16 +43,11 @@ def extras_for(
         rows = some(labelled, _MOST_HELD_OUT)
         outputs = predictor.run(run.documents, rows, [PROBABILITIES])
 
-    most = min(profile.MOST_ROWS, _PROFILED_CELLS // len(examples.schema.columns))
-    columns, _ = profile.sampled(examples.features(used[some(labelled, most)]), most)
     decisions = predictor.predictions(outputs[PROBABILITIES]).decisions
-    summary: dict[str, Any] = {"columns": profile.profile_of(columns, examples.schema)}
-    summary["never_learnt"] = honest
+    chunks = examples.features(used[some(labelled, profile.MOST_ROWS)])
+    extras = profile.training_extras(chunks, examples.schema, task, decisions, honest)
     if not isinstance(task, Classification):
-        summary["predictions"] = {"rows": len(rows), "missing": 0}
-        summary["predictions"]["quantiles"] = profile.quantiles(decisions)
-        return {profile.PROFILE: summary}
-    summary["predictions"] = {"rows": len(rows), "counts": task.counts(decisions).tolist()}
+        return extras
 
     def embeddings(rows: np.ndarray) -> np.ndarray:
         if trained.embeddings:
@@ -69,7 +63,7 @@ def extras_for(
         learnt = Learnt(chosen, task.strata(run.targets[chosen]), embeddings(chosen))
         outputs[EMBEDDING] = embeddings(rows)
     others = _out_of_scope_outputs(predictor, run) if run.options.out_of_scope else None
-    return {profile.PROFILE: summary, **fit_novelty(task, rows, outputs, learnt, others)}
+    return extras | fit_novelty(task, rows, outputs, learnt, others)
 
 
 def check_out_of_scope(table: Table, examples: Examples) -> None:

@@ -50,8 +50,12 @@ def read_folder(
     files = {Path(name).stem: folder / Path(name).name for name in description["files"]}
     with manifest.reading(folder, manifest.FILE_NAME):
         task = task_from_json(description)
-        extras = {name: files[name] for name in description["extras"]}
         label_column = description["label_column"]
+        extras = {name: _read(files[name]) for name in description["extras"]}
+        if description["format_version"] < manifest.FORMAT_VERSION:
+            from keras_sam.runtime.older.folders import upgraded_extras
+
+            extras = upgraded_extras(extras)
     with manifest.reading(folder, _NETWORK):
         archive = Archive(folder / _NETWORK, mapped)
     with manifest.reading(folder, _PREPROCESSOR):
@@ -62,7 +66,7 @@ def read_folder(
             label_column,
             description["training"],
             _read(folder / _FINGERPRINTS),
-            {name: _read(file) for name, file in extras.items()},
+            extras,
             custom_objects,
         )
     # The description has no checksum, so it must prove that it fits the network.

@@ -30,9 +30,33 @@ CHANGES = {
 
 def reasons(before, now, role="numeric"):
     kind = np.float32 if role == "numeric" else object
-    schema = Schema(**{"text": ()} | {role: "x"})
-    summary = json.loads(json.dumps(profile_of({"x": np.array(before, kind)}, schema)["x"]))
+    schema, texts = Schema(("text",), **{role: ("x",)}), np.arange(len(before)).astype(str)
+    columns = {"text": texts.astype(object), "x": np.array(before, kind)}
+    summary = json.loads(json.dumps(profile_of(columns, schema)["x"]))
     return checks.column(summary, np.array(now, kind), level=0.005).reasons
+
+
+def dates(start, days, rows=200):
+    offsets = np.random.default_rng(rows).integers(days, size=rows)
+    return (np.datetime64(start) + offsets).astype(str)
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "named"),
+    [
+        (dates("2022-01-01", 700), dates("1970-01-01", 1), "1970"),
+        (dates("1940-01-01", 20_000), dates("1970-01-20", 1), "1970"),
+        (dates("2022-01-01", 700), dates("2002-01-01", 700), "before 20"),
+        (dates("2022-01-01", 700), dates("2222-01-01", 700), "after 20"),
+        (dates("2022-01-01", 700), [""] * 50, "empty"),
+        (dates("2022-01-01", 700), dates("2026-06-01", 1), None),
+        (dates("2022-01-01", 30), dates("2021-11-01", 900), None),
+        (dates("1940-01-01", 20_000), dates("1940-01-01", 20_000, 2000), None),
+    ],
+)
+def test_dates_drift_only_where_the_passing_of_time_cannot_explain_them(before, now, named):
+    found = reasons(before, now, "dates")
+    assert named in found[0] if named else found == []
 
 
 @pytest.mark.parametrize("rows", [50, 2000])
@@ -77,7 +101,8 @@ def test_small_but_sure_changes_are_let_be_and_rare_but_gross_ones_are_not():
     mostly_zero = np.where(random.random(10_000) < 0.9, 0, random.random(10_000))
     assert "numbers above" in reasons(mostly_zero, mostly_zero[:2000] * 100)[0]
     kinds = random.choice(["a", "b", "rare"], 10_000, p=[0.5, 0.49, 0.01])
-    assert "Rare" in reasons(kinds, np.char.replace(kinds[:2000], "rare", "Rare"), "categorical")[0]
+    assert "odd" in reasons(kinds, np.char.replace(kinds[:2000], "rare", "odd"), "categorical")[0]
+    assert reasons(kinds, np.char.upper(kinds[:2000]), "categorical") == []
     assert "empty" in reasons([np.nan] * 100, usual[:100])[0]
 
 
@@ -106,11 +131,13 @@ def test_predict_warns_of_gross_cases_only(run):
     assert run("drift model rows.csv").out.startswith('Drift in "order_value", "channel"')
 
 
-def test_the_model_folder_holds_no_training_text(tmp_path):
-    fitted("ngram").save(tmp_path / "model")
-    for path in (tmp_path / "model").iterdir():
-        assert b"courier left no note" not in path.read_bytes()
-    assert "courier" not in (tmp_path / "model/profile.json").read_text()
+def test_a_profile_of_format_2_still_tells_drift(tmp_path):
+    with zipfile.ZipFile(Path(__file__).parents[1] / "models/released/2-auto.zip") as archive:
+        archive.extractall(tmp_path)
+    released = keras_sam.load(tmp_path / "model")
+    assert not released.drift(NEW)["drifted"]
+    for name, (cells, word) in CHANGES.items():
+        assert word in released.drift(NEW.assign(**{name: cells}))["columns"][name]["reason"]
 
 
 def test_a_released_model_says_that_it_has_no_profile_but_takes_a_threshold(tmp_path):

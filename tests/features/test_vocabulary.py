@@ -3,30 +3,65 @@ import pandas as pd
 import pytest
 
 from keras_sam.errors import KerasSamError
-from keras_sam.features.vocabulary import choose_words, count_words, each_text, with_reserved_ids
+from keras_sam.features.vocabulary import WordCounts, each_text, with_reserved_ids
 from tests.features.helpers import make_tokenizer
 
 
+def counted(texts, **options):
+    rows = ([text] if isinstance(text, str) else text for text in texts)
+    return WordCounts(rows, make_tokenizer(), **options)
+
+
 def test_counts_words_in_their_normal_form():
-    counts = count_words(["Tea, TEA<br>tea.", "x" * 101], make_tokenizer())
-    assert counts == {"tea": 3, ",": 1, ".": 1, "[UNK]": 1}
+    counts = counted(["Tea, TEA<br>tea.", "x" * 101])
+    assert counts.occurrences == {"tea": 3, ",": 1, ".": 1, "[UNK]": 1}
 
 
 def test_counting_is_bounded_and_keeps_the_frequent_words():
-    texts = (f"often w{number}" for number in range(1000))
-    counts = count_words(texts, make_tokenizer(), capacity=50)
-    assert len(counts) <= 50
-    assert counts["often"] == 1000
+    counts = counted((f"oftenn w{number}" for number in range(1000)), capacity=50)
+    assert len(counts.occurrences) <= 50
+    assert counts.occurrences["oftenn"] == 1000
+    assert counts.chosen(10) == ["oftenn"]
 
 
 def test_rare_words_go_unless_known_or_the_corpus_is_tiny():
-    text = "pear fig fig date date lime"
-    tiny = count_words([text], make_tokenizer())
-    large = count_words([text, "the " * 10_000], make_tokenizer())
-    assert choose_words(tiny, 10, min_count=2) == ["date", "fig", "lime", "pear"]
-    assert choose_words(large, 10, min_count=2) == ["the", "date", "fig"]
-    assert choose_words(large, 10, 2, known={"pear", "plum"}) == ["the", "date", "fig", "pear"]
-    assert choose_words(large, 2, min_count=2) == ["the", "date"]
+    texts = ["pear plum date", "plum date lime"]
+    tiny, large = counted(texts), counted([*texts, "the " * 10_000, "the"])
+    assert tiny.chosen(10) == ["date", "plum", "lime", "pear"]
+    assert large.chosen(10) == ["the", "date", "plum"]
+    assert large.chosen(10, known={"pear", "melon"}) == ["the", "date", "plum", "pear"]
+    assert large.chosen(2) == ["the", "date"]
+
+
+@pytest.mark.parametrize("options", [{}, {"min_count": 1}])
+def test_a_word_of_one_row_stays_only_if_it_is_an_ordinary_word(options):
+    row = ["Okonjo: refund", "Refund John Okonjo, okonjo@example.org, 4111 1111 1111, tr0ub4dor"]
+    kept = counted([row, "parcel"], **options).chosen(99, known={"john", "okonjo"})
+    assert set(kept) == {"refund", "parcel", ",", ":"}
+
+
+def test_ordinary_words_of_other_languages_stay():
+    kept = counted(["Meine Rechnung ist falsch, Margaret", "mi factura", "发票"]).chosen(99)
+    assert {"rechnung", "falsch", "factura", "发", "票"} <= set(kept)
+    assert "margaret" not in kept
+
+
+def test_copies_of_a_row_count_as_one():
+    copies = [f"Ticket {n}:  please call Okonjo about the late parcel" for n in range(1000, 1030)]
+    assert "okonjo" not in counted([*copies, copies[0].upper()]).chosen(99)
+    assert "okonjo" in counted([copies[0], "Okonjo again"]).chosen(99)
+
+
+def test_what_a_crowd_writes_is_not_a_copy():
+    assert counted(["xq7"] * 10).chosen(9) == ["xq7"]
+    logs = [f"the server has answered with the status code {code}" for code in [404, 500] * 9]
+    assert {"404", "500", "server"} <= set(counted(logs).chosen(99))
+
+
+def test_an_address_or_a_long_number_needs_ten_rows():
+    texts = [f"{word} help@example.org 00441234567" for word in "abcdefghij"]
+    assert {"help@example.org", "00441234567"} <= set(counted(texts).chosen(99))
+    assert not {"help@example.org", "00441234567"} & set(counted(texts[1:]).chosen(99))
 
 
 def test_missing_texts_have_no_words():

@@ -127,7 +127,7 @@ def test_adapts_to_any_iterable(wrap):
 def test_adapting_again_replaces_the_vocabulary():
     vectorizer = DocumentVectorizer(max_tokens=4, vocabulary=["fig"])
     assert vectorizer(["fig tea"]).numpy().tolist() == [[[2, 1]]]
-    vectorizer.adapt(["tea " * 10_000, "fig pear lime"], known={"pear", "lime"})
+    vectorizer.adapt(["tea " * 9_999, "fig pear lime", "tea"], known={"pear", "lime"})
     assert vectorizer(["fig tea lime pear"]).numpy().tolist() == [[[1, 2, 3, 1]]]
     assert vectorizer.token_counts.tolist() == [0, 2, 10_000, 1]
 
@@ -142,7 +142,7 @@ def test_wordpiece_spells_unseen_forms_with_learnt_pieces():
 
 
 @pytest.mark.parametrize("tokenizer", ["words", "wordpiece"])
-@pytest.mark.parametrize("texts", [[], [""], ["aaa abcdefgh ijklmnop"] * 3])
+@pytest.mark.parametrize("texts", [[], [""], ["aaa abcdefgh ijklmnop"] * 11])
 def test_the_vocabulary_fits_max_tokens(tokenizer, texts):
     vectorizer = DocumentVectorizer(max_tokens=3, tokenizer=tokenizer)
     vectorizer.adapt(texts)

@@ -24,7 +24,7 @@ FRAME = pd.DataFrame(
         "title": ["good", "", "bad"],
         "the text": ["good tea. good day", "bad tea", ""],
         "price": [0.0, np.e**2 - 1, np.nan],
-        "shop": ["north", "south", "north"],
+        "shop": ["North", "south", "north"],
     }
 )
 PREPROCESSOR = Preprocessor(["title", "the text"], ["price"], ["shop"])
@@ -42,12 +42,12 @@ def test_columns_become_the_documented_tensors():
     assert_array_equal(outputs["sentence_columns"], [[0, 1, 1], [1, 0, 0], [0, 0, 0]])
     assert_allclose(outputs["numeric"], [[-1], [1], [0]], atol=1e-6)
     assert_array_equal(outputs["numeric_missing"], [[0], [0], [1]])
-    assert_array_equal(outputs["categories"], [[1], [2], [1]])
+    assert_array_equal(outputs["categories"], [[1], [0], [1]])
     assert outputs.keys() == PREPROCESSOR.make_inputs().keys()
 
 
 TEXTS = st.lists(st.sampled_from(["good", "tea", "new", ".", "\n", "茶"]), max_size=6).map(" ".join)
-ROWS = st.tuples(TEXTS, TEXTS, st.floats(width=32), st.sampled_from(["north", "", "west"]))
+ROWS = st.tuples(TEXTS, TEXTS, st.floats(width=32), st.sampled_from(["north", "NORTH", "", "wést"]))
 
 
 @settings(max_examples=25)
@@ -99,7 +99,8 @@ def test_wild_numbers_are_bounded_or_missing(seen, scale):
 
 @pytest.mark.parametrize("order", [1, 2, 3])
 def test_tf_idf_equals_scikit_learn(order):
-    texts = tickets(120)["text"].str.replace(r"[^\w ]", "", regex=True).tolist()
+    texts = tickets(120)["text"].str.replace(r"[^a-zA-Z ]", "", regex=True).str.lower()
+    texts = texts.str.split().str.join(" ").drop_duplicates().tolist()
     preprocessor = Preprocessor("text", ngram_order=order)
     preprocessor.adapt(texts)
     layer = NgramLinear.over(preprocessor.learnt.ngrams, 1)
@@ -129,6 +130,32 @@ def test_a_title_has_its_own_ngrams_and_none_that_run_into_the_body():
     )
     pairs = [a * size + b for a, b in [(good, tea), (tea, stop), (stop, good), (good, day)]]
     assert set(keys) == {good, tea, stop, day, *pairs, size**2 + good}
+
+
+def test_the_order_of_the_text_columns_does_not_change_the_ngram_features():
+    frame, products = tickets(80), []
+    for text in (["title", "text"], ["text", "title"]):
+        preprocessor = Preprocessor(text)
+        preprocessor.adapt(frame)
+        documents = preprocessor.encode(read_features(frame, preprocessor.schema))
+        features = preprocessor.learnt.ngrams.tf_idf.matrix(documents, np.arange(80))
+        products.append((features @ features.T).toarray())
+    assert_allclose(*products, atol=1e-6)
+
+
+def test_a_category_is_found_whatever_its_case():
+    kinds = ["Phone", "phone", "École", "Straße", "İzmir", "Οδός"]
+    frame = pd.DataFrame({"text": list("abcdefghijkl"), "kind": kinds * 2})
+    preprocessor = Preprocessor("text", categorical="kind")
+    preprocessor.adapt(frame)
+    assert preprocessor.learnt.categories == [["Phone", *kinds[2:]]]
+    cells = ["PHONE", "e\u0301COLE", "STRASSE", "izmir", "ΟΔΌΣ", "phones", "", "\0Phone"]
+    rows = {"text": [""] * len(cells), "kind": cells}
+    restored = Preprocessor.from_config(preprocessor.get_config())
+    in_graph = restored({name: tf.constant(each) for name, each in rows.items()})
+    in_numpy = restored.encode(read_features(rows, restored.schema)).inputs(np.arange(len(cells)))
+    for inputs in (in_graph, in_numpy):
+        assert_array_equal(inputs["categories"][:, 0], [1, 2, 3, 4, 5, 0, 0, 0])
 
 
 @settings(max_examples=40)

@@ -24,10 +24,22 @@ def scaled_numbers(scaler: NumericScaler, raw: tf.Tensor) -> dict[str, tf.Tensor
     }
 
 
-def category_spelling(cells: tf.Tensor) -> tf.Tensor:
-    """The twin of `cells.category_of`, but for NFC, which core TensorFlow lacks."""
+def category_spelling(cells: tf.Tensor, folds: tf.lookup.StaticHashTable | None) -> tf.Tensor:
+    """The twin of `cells.category_of`, but for NFC, which core TensorFlow lacks. Then the folds."""
     cells = tf.strings.regex_replace(cells, f"^{_SPACES}|{_SPACES}$", "")
-    return tf.strings.regex_replace(cells, f"^{WHOLE_NUMBER.pattern}$", r"\1")
+    cells = tf.strings.regex_replace(cells, f"^{WHOLE_NUMBER.pattern}$", r"\1")
+    if folds is None:
+        return cells
+    characters = tf.strings.unicode_split(cells, "UTF-8")
+    folded = folds.lookup(characters.values)
+    folded = tf.where(folded == "", characters.values, folded)
+    return tf.strings.unsorted_segment_join(folded, characters.value_rowids(), tf.size(cells))
+
+
+def fold_table(folds: dict[str, str]) -> tf.lookup.StaticHashTable:
+    with tf.init_scope():
+        entries = tf.lookup.KeyValueTensorInitializer(list(folds), list(folds.values()))
+        return tf.lookup.StaticHashTable(entries, default_value="")
 
 
 def category_table(ids: dict[str, int]) -> tf.lookup.StaticHashTable:

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from keras_sam.errors import KerasSamError
 from keras_sam.features.tokenizer import CONTINUATION, LONGEST_WORD, UNKNOWN
-from keras_sam.features.vocabulary import choose_words, is_tiny
+from keras_sam.features.vocabulary import WordCounts
 
 _MOST_PIECES = 16_000
 _MOST_WORDS = 100_000
@@ -25,16 +25,16 @@ def tensorflow_text() -> Any:
     return tensorflow_text
 
 
-def learn_pieces(counts: Counter[str], limit: int) -> list[str]:
+def learn_pieces(counts: WordCounts, limit: int) -> list[str]:
     """The pieces that occur often enough, so a small corpus gets a small vocabulary."""
     tensorflow_text()
     from tensorflow_text.tools.wordpiece_vocab import wordpiece_tokenizer_learner_lib as learner
 
     limit = min(limit, _MOST_PIECES)
-    words = [(word, counts[word]) for word in choose_words(counts, _MOST_WORDS, min_count=1)]
+    words = _words_to_learn_from(counts)
     if not words:
         return []
-    least = 2 if is_tiny(counts) else _LEAST_COUNT
+    least = 2 if counts.is_tiny else _LEAST_COUNT
     least = max(least, words[limit][1] * 3 // 2) if len(words) > limit else least
     # Equal bounds skip the learner's search for an exact size, which takes many times as long.
     while True:
@@ -51,6 +51,14 @@ def learn_pieces(counts: Counter[str], limit: int) -> list[str]:
         if len(pieces) <= limit or least > words[0][1]:
             return pieces[:limit]
         least *= 2
+
+
+def _words_to_learn_from(counts: WordCounts) -> list[tuple[str, int]]:
+    """A word that may be one person's is taken apart, so that its letters can still be spelt."""
+    found = Counter({word: counts.occurrences[word] for word in counts.chosen(_MOST_WORDS)})
+    for word in sorted(counts.occurrences.keys() - found.keys() - {UNKNOWN}):
+        found.update(word)
+    return found.most_common()
 
 
 def apply_pieces(words: tf.Tensor, table: Any) -> tuple[tf.Tensor, tf.Tensor]:
