@@ -24,7 +24,7 @@ def upgraded_extras(extras: dict[str, Any]) -> dict[str, Any]:
 
 def _column(summary: Profile) -> Profile:
     """Format 2 held 101 quantiles, and every category with its case."""
-    summary, rows = dict(summary), summary["rows"] - summary["missing"]
+    summary, rows = dict(summary), summary["rows"] - summary.get("missing", 0)
     for old, new in (("quantiles", "numbers"), ("lengths",) * 2, ("familiarity",) * 2):
         if isinstance(summary.get(old), list):
             quantiles = np.array(summary.pop(old))
