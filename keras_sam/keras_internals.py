@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import keras
+from keras.src.backend.common.masking import set_keras_mask
 
 
 def all_layers(model: keras.Model) -> list[keras.Layer]:
@@ -26,7 +27,7 @@ def run_with(model: keras.Model, inputs: Mapping[str, Any], call: Callable[..., 
 
 
 def set_mask(tensor: Any, mask: Any) -> None:
-    tensor._keras_mask = mask
+    set_keras_mask(tensor, mask)
 
 
 def logits_behind(tensor: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Two tiny random encoders in Hugging Face's format, cached under the two default names.
+"""Tiny random encoders in Hugging Face's format, cached under the pinned names.
 
 NumPy is imported late, since `conftest` limits its threads after importing this.
 """
@@ -13,8 +13,11 @@ import string
 import tempfile
 from pathlib import Path
 
+from keras_sam.features.encoder.fetch import REVISIONS
+
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+E5_SMALL = "intfloat/e5-small-v2"
 WIDTH, DEPTH, HEADS, WINDOW = 32, 2, 4, 24
 _REAL = "KERAS_SAM_TESTS_HUB_VARIABLES"
 _WORDS = (
@@ -31,11 +34,9 @@ def replace_the_hub():
         return
     cache = Path(tempfile.mkdtemp(prefix="tiny-encoders-"))
     atexit.register(shutil.rmtree, cache, ignore_errors=True)
-    for name in (ENGLISH, MULTILINGUAL):
-        repository, commit = cache / f"models--{name.replace('/', '--')}", "0" * 40
+    for name, commit in REVISIONS.items():
+        repository = cache / f"models--{name.replace('/', '--')}"
         write_encoder(repository / "snapshots" / commit, unigram=name == MULTILINGUAL)
-        (repository / "refs").mkdir()
-        (repository / "refs" / "main").write_text(commit)
     changed = {"HF_HUB_CACHE": str(cache), "HF_HUB_OFFLINE": "1"}
     os.environ[_REAL] = json.dumps({name: os.environ.get(name) for name in changed})
     os.environ.update(changed)
@@ -58,10 +59,12 @@ def write_encoder(folder, unigram=False, pooling="mean_tokens"):
 
     tokenizer = _unigram() if unigram else _wordpiece()
     size = len(tokenizer["model"]["vocab"])
-    modules = ["Transformer", "Pooling"] + ["Normalize"] * (not unigram)
+    paths = {"Transformer": "", "Pooling": "1_Pooling"} | ({} if unigram else {"Normalize": "2"})
+    modules = [{"type": f"sentence_transformers.models.{k}", "path": v} for k, v in paths.items()]
     files = {
         "tokenizer.json": tokenizer,
-        "modules.json": [{"type": f"sentence_transformers.models.{name}"} for name in modules],
+        "tokenizer_config.json": {},
+        "modules.json": modules,
         "1_Pooling/config.json": {f"pooling_mode_{pooling}": True},
         "sentence_bert_config.json": {"max_seq_length": WINDOW},
         "config.json": {
@@ -81,6 +84,18 @@ def write_encoder(folder, unigram=False, pooling="mean_tokens"):
         (folder / name).write_text(json.dumps(content))
     save_file(_weights(size), folder / "model.safetensors")
     return folder
+
+
+def change(path, content):
+    """Merge a dict into a JSON file, write anything else, or with None delete it."""
+    if content is None:
+        path.unlink()
+    elif isinstance(content, bytes):
+        path.write_bytes(content)
+    else:
+        path.parent.mkdir(exist_ok=True)
+        merges = isinstance(content, dict) and path.exists()
+        path.write_text(json.dumps(json.loads(path.read_text()) | content if merges else content))
 
 
 def _wordpiece():

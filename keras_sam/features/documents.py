@@ -12,8 +12,8 @@ from keras_sam.features.tokenizer import Encoded, index_ranges
 
 Inputs = dict[str, np.ndarray]
 _FLAT = ("ids", "sentence_lengths", "sentence_columns", "piece_ids", "piece_lengths")
-_SIZES = ("token_counts", "sentence_counts", "lost", "piece_counts")
-_PIECES = {"piece_ids": "ids", "piece_lengths": "sentence_lengths", "piece_counts": "token_counts"}
+_SIZES = ("token_counts", "sentence_counts", "lost", "column_piece_counts")
+_NO_PIECES = np.zeros((0, 1), np.int32)
 _LAYOUT_FILE = "layout.json"
 _BATCH_ROWS = 256
 _BATCH_SENTENCES = 4096
@@ -24,9 +24,12 @@ class Documents:
 
     def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
         self._arrays = arrays
-        self.token_counts, self.sentence_counts, self.lost, self.piece_counts = (
-            np.array(arrays[name]) if name in arrays else np.zeros(0, np.int32) for name in _SIZES
+        self.token_counts, self.sentence_counts, self.lost = (
+            np.array(arrays[name]) for name in ("token_counts", "sentence_counts", "lost")
         )
+        # An encoder's pieces in each text column, `(rows, columns)`. Empty without an encoder.
+        self.column_piece_counts = np.array(arrays.get("column_piece_counts", _NO_PIECES))
+        self.piece_counts = self.column_piece_counts.sum(axis=1, dtype=np.int32)
         self._piece_starts = _starts(self.piece_counts)
         self._token_starts = _starts(self.token_counts)
         self._sentence_starts = _starts(self.sentence_counts)
@@ -39,7 +42,12 @@ class Documents:
         """
         if pieces:
             joined = cls.of(pieces, {})._arrays
-            others = others | {ours: joined[theirs] for ours, theirs in _PIECES.items()}
+            counts = [cls.of([column], {}).token_counts for column in pieces]
+            others = others | {
+                "piece_ids": joined["ids"],
+                "piece_lengths": joined["sentence_lengths"],
+                "column_piece_counts": np.column_stack(counts),
+            }
         rows = np.arange(len(texts[0].sentence_counts))
         owners = np.concatenate([np.repeat(rows, text.sentence_counts) for text in texts])
         lengths = np.concatenate([text.sentence_lengths for text in texts])

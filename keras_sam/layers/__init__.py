@@ -14,6 +14,7 @@ from keras_sam.layers.parts import (  # noqa: F401 - private layers, which saved
     tabular,
     word_dropout,
 )
+from keras_sam.layers.pretrained_encoder import PretrainedEncoder
 from keras_sam.layers.self_interaction_attention import SelfInteractionAttention
 from keras_sam.layers.sentence_encoder import SentenceEncoder
 from keras_sam.layers.word_attention import WordAttention
@@ -23,7 +24,6 @@ if TYPE_CHECKING or ON_TENSORFLOW:
     from keras_sam.layers.document_vectorizer import DocumentVectorizer
     from keras_sam.layers.parts import keras_hub_encoder, ngram_linear  # noqa: F401
     from keras_sam.layers.preprocessor import Preprocessor
-    from keras_sam.layers.pretrained_encoder import PretrainedEncoder
 
 __all__ = [
     "DocumentVectorizer",
@@ -37,7 +37,6 @@ __all__ = [
 _NEED_TENSORFLOW = {
     "DocumentVectorizer": "document_vectorizer",
     "Preprocessor": "preprocessor",
-    "PretrainedEncoder": "pretrained_encoder",
 }
 
 

@@ -1,74 +1,63 @@
-"""The `PretrainedEncoder` layer's forward pass in NumPy, on packed tokens."""
+"""The `PretrainedEncoder` layer's forward pass in NumPy: what it reads, and how it pools."""
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from keras_sam.features.encoder.architecture import MARKERS, Architecture
 from keras_sam.features.tokenizer import index_ranges
 from keras_sam.runtime.threads import side_by_side
+from keras_sam.runtime.transformer_blocks import Blocks
 
-MARKERS = 2  # A window stands between a start and an end token.
+__all__ = ["MARKERS", "Architecture", "Read", "Transformer"]
 _GROUP_TOKENS = 1024
-_CELLS_IN_CACHE = 1 << 15
-_WEIGHTS_OF_EMBEDDING, _WEIGHTS_OF_BLOCK = 4, 12
-# A least-squares fit of erf(x / sqrt(2)) by tanh(x * p(x * x)), which leaves GELU within 4e-6.
-_ERF = (1.14045210e-06, -3.09400521e-05, -1.23086793e-04, 3.64660381e-02, 7.97828945e-01)
 
 
-@dataclass(frozen=True)
-class Architecture:
-    vocabulary_size: int
-    width: int
-    depth: int
-    heads: int
-    inner_width: int
-    window: int  # the most tokens read at once, with the markers
-    epsilon: float
-    start_id: int
-    end_id: int
-    pooling: str  # "mean" or "first"
-    unit_length: bool
+class Read(NamedTuple):
+    """What some blocks made of some windows."""
+
+    states: np.ndarray  # (tokens, width) after the last of them, or empty if not asked for
+    sums: np.ndarray  # (windows, blocks, width)
+    pooled: np.ndarray  # (windows, poolings, width): weighted sums, or maxima
 
 
-@dataclass(frozen=True, eq=False)
 class Transformer:
-    """Call it as the layer, with `encoder_ids`. `weights` are in the layer's order."""
+    """Call it as the layer. `weights` are in the layer's order.
 
-    architecture: Architecture
-    weights: Sequence[np.ndarray]
-    vectors: str | Sequence[str]
-    max_tokens: int
-    last_tokens: int
+    A cell is what is read by itself: a row's text column, or with `columns=None` all of them.
+    `lengths` are always `(batch, cells, windows)`: each window's tokens, or 0 where there is none.
+    """
+
+    def __init__(
+        self,
+        architecture: Architecture,
+        weights: Sequence[np.ndarray],
+        vectors: str | Sequence[str],
+        max_tokens: int,
+        last_tokens: int,
+        columns: int | None = None,
+    ) -> None:
+        self.architecture, self._blocks = architecture, Blocks(architecture, weights)
+        self.vectors, self.columns = vectors, columns
+        self.max_tokens, self.last_tokens = max_tokens, last_tokens
 
     @classmethod
     def from_config(cls, config: dict[str, Any], weights: Sequence[np.ndarray]) -> Self:
         options = (config[name] for name in ("vectors", "max_tokens", "last_tokens"))
-        return cls(Architecture(**config["architecture"]), weights, *options)
+        return cls(Architecture(**config["architecture"]), weights, *options, config.get("columns"))
 
-    def is_read(self, encoder_ids: np.ndarray) -> np.ndarray:
-        """Which pieces are within `max_tokens`."""
-        real = encoder_ids > 0
-        batch, sentences, pieces = real.shape
-        through = real.reshape(batch, sentences * pieces).cumsum(axis=1, dtype=np.int32)
-        near_start = through <= self.max_tokens - self.last_tokens
-        return real & (near_start | (through > through[:, -1:] - self.last_tokens)).reshape(
-            real.shape
-        )
-
-    def __call__(self, encoder_ids: np.ndarray) -> Any:
-        sizes, is_read = self.architecture, self.is_read(encoder_ids)
+    def __call__(self, encoder_ids: np.ndarray, sentence_columns: np.ndarray | None = None) -> Any:
+        sizes = self.architecture
         kinds = (self.vectors,) if isinstance(self.vectors, str) else self.vectors
-        totals = is_read.sum(axis=(1, 2))
-        counts = -(-totals // (sizes.window - MARKERS))
-        documents = np.repeat(np.arange(len(totals)), counts)
-        index = index_ranges(np.zeros_like(counts), counts)
-        total, count = totals[documents], counts[documents]
-        lengths = (index + 1) * total // count - index * total // count
+        is_read, lengths = self.layout(encoder_ids, sentence_columns)
         by_piece = bool({"words", "sentences"} & set(kinds))
-        states, sums, firsts = self._read_distinct(encoder_ids[is_read], lengths, by_piece)
+        read = self.read(encoder_ids[is_read], lengths, range(sizes.depth), by_piece)
+        marked = lengths[lengths > 0]
+        if by_piece:
+            firsts = np.cumsum(marked) - marked + len(sizes.opening)
+            states = read.states[index_ranges(firsts, marked - sizes.markers)]
 
         def vectors(kind: str) -> np.ndarray:
             if kind == "words":
@@ -77,132 +66,125 @@ class Transformer:
                 return words
             if kind == "sentences":
                 pieces = is_read.sum(axis=2).ravel()
-                return _means(states, pieces, pieces).reshape(*is_read.shape[:2], sizes.width)
-            if kind == "blocks":
-                return _means(sums, counts, totals + MARKERS * counts)
-            if sizes.pooling == "first":
-                means = _means(firsts, counts, counts)
-            else:
-                means = _means(sums[:, -1], counts, totals + MARKERS * counts)
-            if sizes.unit_length:
-                means /= np.sqrt(np.maximum(np.square(means).sum(axis=1, keepdims=True), 1e-6))
-            return means
+                means = _reduced(np.add, states, pieces) / np.maximum(pieces, 1)[:, None]
+                return means.astype(np.float32).reshape(*is_read.shape[:2], sizes.width)
+            return (self.block_means if kind == "blocks" else self.documents)(read, lengths)
 
         results = tuple(map(vectors, kinds))
         return results[0] if isinstance(self.vectors, str) else results
 
-    def _read_distinct(
-        self, ids: np.ndarray, lengths: np.ndarray, by_piece: bool
-    ) -> tuple[np.ndarray, ...]:
-        """The pieces' states if wanted, each window's sums after each block, and its first state.
+    def layout(
+        self, encoder_ids: np.ndarray, sentence_columns: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Which pieces are within `max_tokens`, and the `lengths` of their equal windows."""
+        real, cells = encoder_ids > 0, self.columns or 1
+        if cells == 1:
+            sentence_columns = np.zeros(real.shape[:2], np.int32)
+        elif sentence_columns is None:
+            raise TypeError("Several columns need `sentence_columns`.")
+        sizes, own = real.sum(axis=2), sentence_columns[..., None] == np.arange(cells)
+        so_far = np.cumsum(own * sizes[..., None], axis=1)
+        totals = so_far[:, -1]
+        before = (so_far * own).sum(axis=2) - sizes
+        through = before[..., None] + real.cumsum(axis=2, dtype=np.int32)
+        total = (totals[:, None] * own).sum(axis=2, keepdims=True)
+        near_start = through <= self.max_tokens - self.last_tokens
+        is_read = real & (near_start | (through > total - self.last_tokens))
+
+        pieces = np.minimum(totals, self.max_tokens)[..., None]
+        counts = -(-pieces // self.architecture.capacity)
+        index, parts = np.arange(counts.max(initial=1)), np.maximum(counts, 1)
+        lengths = (index + 1) * pieces // parts - index * pieces // parts
+        return is_read, (lengths + self.architecture.markers) * (index < counts)
+
+    def read(self, pieces: np.ndarray, lengths: np.ndarray, blocks: range, states: bool) -> Read:
+        """The ids that are read, in order, through the first blocks.
 
         Copies of a document that each lack one word share windows, and those are read once.
         """
-        sizes = self.architecture
-        spelt = [window.tobytes() for window in np.split(ids, np.cumsum(lengths))[:-1]]
-        distinct = sorted(dict.fromkeys(spelt), key=len)
-        numbers = dict(zip(distinct, itertools.count()))
+        sizes, marked = self.architecture, lengths[lengths > 0]
+        ends = np.cumsum(marked - sizes.markers)
+        spelt = [window.tobytes() for window in np.split(pieces, ends)[:-1]]
+        numbers = dict(zip(dict.fromkeys(spelt), itertools.count()))
         which = np.array([numbers[window] for window in spelt], np.intp)
-        start, end = (np.array(i, ids.dtype).tobytes() for i in (sizes.start_id, sizes.end_id))
-        tokens = np.frombuffer(b"".join(start + window + end for window in distinct), ids.dtype)
-        marked = np.array([len(window) // ids.itemsize + MARKERS for window in distinct], np.intp)
-        starts = np.cumsum(marked) - marked
+        start, end = (
+            np.array(ids, pieces.dtype).tobytes() for ids in (sizes.opening, sizes.end_id)
+        )
+        ids = np.frombuffer(b"".join(start + window + end for window in numbers), pieces.dtype)
+        distinct = np.array(
+            [len(each) // ids.itemsize + sizes.markers for each in numbers], np.intp
+        )
+        read = self.resume(ids, distinct, blocks, states)
+        tokens = index_ranges((np.cumsum(distinct) - distinct)[which], marked * states)
+        return Read(read.states[tokens], read.sums[which], read.pooled[which])
 
-        states = np.empty((len(tokens) * by_piece, sizes.width), np.float32)
-        sums = np.empty((len(distinct), sizes.depth, sizes.width), np.float32)
-        firsts = np.empty((len(distinct), sizes.width), np.float32)
+    def resume(self, tokens: np.ndarray, lengths: np.ndarray, blocks: range, states: bool) -> Read:
+        """Whole windows through these blocks. `tokens` are ids, or the states below the blocks."""
+        sizes, marked = self.architecture, lengths[lengths > 0]
+        starts, order = np.cumsum(marked) - marked, np.argsort(marked, kind="stable")
+        read = Read(
+            np.empty((len(tokens) * states, sizes.width), np.float32),
+            np.empty((len(marked), len(blocks), sizes.width), np.float32),
+            np.empty((len(marked), len(sizes.poolings), sizes.width), np.float32),
+        )
 
-        def read(group: tuple[int, int]) -> None:
-            first, last = group
-            span = slice(starts[first], starts[last - 1] + marked[last - 1])
-            x, sums[first:last] = self._read(tokens[span], marked[first:last])
-            firsts[first:last] = x[starts[first:last] - span.start]
-            if by_piece:
-                states[span] = x
+        def run(windows: np.ndarray) -> None:
+            places = index_ranges(starts[windows], marked[windows])
+            if tokens.ndim == 1:
+                x = self._blocks.embed(tokens[places], marked[windows])
+            else:
+                x = tokens[places].astype(np.float32)
+            read.sums[windows] = self._blocks.run(x, marked[windows], blocks)
+            for index, pooling in enumerate(sizes.poolings):
+                read.pooled[windows, index] = self._pooled(pooling, x, marked[windows])
+            if states:
+                read.states[places] = x
 
-        edges = np.flatnonzero(np.diff(starts // _GROUP_TOKENS, prepend=-1, append=-1))
-        side_by_side(read, itertools.pairwise(edges.tolist()))
-        if by_piece:
-            states = states[index_ranges(starts[which] + 1, lengths)]
-        return states, sums[which], firsts[which]
+        groups = (np.cumsum(marked[order]) - marked[order]) // _GROUP_TOKENS
+        side_by_side(run, np.split(order, np.flatnonzero(np.diff(groups, prepend=-1)))[1:])
+        return read
 
-    def _read(self, ids: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Windows in order of length, so that equal ones are attended to together, unpadded."""
-        positions, scale, bias, table = self.weights[:_WEIGHTS_OF_EMBEDDING]
-        x = table[ids] + positions[index_ranges(np.zeros_like(lengths), lengths)]
-        self._normalise(x, scale, bias)
-        runs = list(zip(*np.unique(lengths, return_counts=True), strict=True))
-        starts, sums = np.cumsum(lengths) - lengths, []
-        members = np.zeros((len(lengths), len(ids)), np.float32)
-        members[np.repeat(np.arange(len(lengths)), lengths), index_ranges(starts, lengths)] = 1
-        for at in range(_WEIGHTS_OF_EMBEDDING, len(self.weights), _WEIGHTS_OF_BLOCK):
-            weights = self.weights[at : at + _WEIGHTS_OF_BLOCK]
-            project, merge, first, widen, narrow, second = zip(
-                weights[::2], weights[1::2], strict=True
+    def block_means(self, read: Read, lengths: np.ndarray) -> np.ndarray:
+        sums = _reduced(np.add, read.sums, (lengths > 0).sum(axis=2).ravel())
+        sums /= np.maximum(lengths.sum(axis=2), 1).reshape(-1, 1, 1)
+        return self._by_cell(sums, lengths)
+
+    def documents(self, read: Read, lengths: np.ndarray) -> np.ndarray:
+        marked, counts = lengths[lengths > 0], (lengths > 0).sum(axis=2).ravel()
+        parts = []
+        for index, pooling in enumerate(self.architecture.poolings):
+            part = _reduced(
+                np.maximum if pooling == "max" else np.add, read.pooled[:, index], counts
             )
-            x += _dense(self._attend(_dense(x, *project), runs), *merge)
-            self._normalise(x, *first)
-            x += _dense(_gelu(x @ widen[0], widen[1]), *narrow)
-            self._normalise(x, *second)
-            sums.append(members @ x)
-        return x, np.stack(sums, axis=1)
+            if pooling != "max":
+                weights = _reduced(np.add, self._weights(pooling, marked), marked)
+                total = np.maximum(_reduced(np.add, weights, counts), 1)
+                part /= np.sqrt(total) if pooling == "root" else total
+            parts.append(part)
+        return self._by_cell(self._blocks.finish(np.hstack(parts)) * (counts > 0)[:, None], lengths)
 
-    def _attend(self, projected: np.ndarray, runs: list[tuple[int, int]]) -> np.ndarray:
-        width, heads = self.architecture.width, self.architecture.heads
-        size, start = width // heads, 0
-        projected[:, :width] *= size**-0.5
-        mixed = np.empty((len(projected), width), np.float32)
-        for length, count in runs:
-            span = slice(start, start := start + length * count)
-            parts = projected[span].reshape(count, length, 3, heads, size)
-            queries, keys, values = parts.transpose(2, 0, 3, 1, 4)
-            # Keys come first: NumPy is far quicker along an outer axis than a short inner one.
-            weights = np.empty((length, count, heads, length), np.float32)
-            np.matmul(keys, queries.swapaxes(2, 3), out=weights.transpose(1, 2, 0, 3))
-            weights -= weights.max(axis=0)
-            np.exp(weights, out=weights)
-            weights *= 1 / weights.sum(axis=0)
-            target = mixed[span].reshape(count, length, heads, size).swapaxes(1, 2)
-            np.matmul(weights.transpose(1, 2, 3, 0), values, out=target)
-        return mixed
+    def _pooled(self, pooling: str, x: np.ndarray, marked: np.ndarray) -> np.ndarray:
+        weights = self._weights(pooling, marked)
+        if pooling == "max":
+            return _reduced(np.maximum, np.where(weights > 0, x, -np.inf), marked)
+        return (np.repeat(np.eye(len(marked), dtype=np.float32), marked, axis=1) * weights.T) @ x
 
-    def _normalise(self, x: np.ndarray, scale: np.ndarray, bias: np.ndarray) -> None:
-        x -= np.einsum("ij->i", x)[:, None] / x.shape[1]
-        x *= (np.vecdot(x, x)[:, None] / x.shape[1] + self.architecture.epsilon) ** -0.5
-        x *= scale
-        x += bias
+    def _weights(self, pooling: str, marked: np.ndarray) -> np.ndarray:
+        """`(tokens, 1)`: what each counts for in this pooling."""
+        places, first = index_ranges(np.zeros_like(marked), marked), self.architecture.first_pooled
+        if pooling in ("first", "last"):
+            weights = places == (first if pooling == "first" else np.repeat(marked, marked) - 1)
+        else:
+            weights = (places >= first) * (places + 1 if pooling == "weighted" else 1)
+        return weights.astype(np.float32)[:, None]
+
+    def _by_cell(self, values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        return values.reshape(*lengths.shape[: 2 if self.columns else 1], *values.shape[1:])
 
 
-def _dense(x: np.ndarray, kernel: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    y = x @ kernel
-    y += bias
-    return y
-
-
-def _gelu(inputs: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    """In place, a few rows at a time, so that its many passes stay in the cache."""
-    rows = max(_CELLS_IN_CACHE // inputs.shape[1], 1)
-    for start in range(0, len(inputs), rows):
-        x = inputs[start : start + rows]
-        x += bias
-        squares = np.square(x)
-        gate = squares * _ERF[0]
-        for coefficient in _ERF[1:-1]:
-            gate += coefficient
-            gate *= squares
-        gate += _ERF[-1]
-        gate *= x
-        np.tanh(gate, out=gate)
-        gate += 1
-        x *= 0.5
-        x *= gate
-    return inputs
-
-
-def _means(values: np.ndarray, counts: np.ndarray, divisors: np.ndarray) -> np.ndarray:
-    """The sum of each run of `counts` rows, over its divisor; zeros for a run of none."""
-    means = np.zeros((len(counts), *values.shape[1:]), np.float32)
+def _reduced(operation: np.ufunc, values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """One row for each run of `counts` rows; zeros for a run of none."""
+    reduced = np.zeros((len(counts), *values.shape[1:]), np.float32)
     some = np.flatnonzero(counts)
-    sums = np.add.reduceat(values, (np.cumsum(counts) - counts)[some])
-    means[some] = sums / divisors[some].reshape(-1, *[1] * (values.ndim - 1))
-    return means
+    reduced[some] = operation.reduceat(values, (np.cumsum(counts) - counts)[some])
+    return reduced

@@ -28,8 +28,9 @@ def predictor(name):
     preprocessor.adapt(TABLE)
     inputs = preprocessor.make_inputs()
     words, sentences, document = PretrainedEncoder.from_preset(
-        name, vectors=("words", "sentences", "document"), max_tokens=60, last_tokens=10
-    )(inputs["encoder_ids"])
+        name, vectors=("words", "sentences", "document"), max_tokens=60, last_tokens=10, columns=2
+    )(inputs["encoder_ids"], inputs["sentence_columns"])
+    document = keras.layers.Reshape([2 * document.shape[2]])(document)
     parts = [SelfInteractionAttention()(WordAttention()(words)), WordAttention()(sentences)]
     scores = keras.layers.Dense(3, "softmax")(keras.layers.Concatenate()([*parts, document]))
     classes = ("a", "b", "c")

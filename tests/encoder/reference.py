@@ -4,13 +4,13 @@ import numpy as np
 from safetensors.numpy import load_file
 from scipy.special import erf, softmax
 
-from keras_sam.features.encoder.fetch import fetch_encoder
+from keras_sam.features.encoder.files import EncoderFiles
 from tests.tiny_encoders import DEPTH, HEADS, WIDTH
 
 
 def states(name, ids):
     """`(blocks, tokens, width)` for ids that include the start and the end."""
-    file = load_file(fetch_encoder(name) / "model.safetensors")
+    file = load_file(EncoderFiles(name).download())
     weights = {key: value.astype(np.float64) for key, value in file.items()}
 
     def dense(x, name):

@@ -2,20 +2,22 @@ import hashlib
 import json
 import socket
 import threading
-from http.server import HTTPServer, SimpleHTTPRequestHandler
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, hf_hub_download
 from numpy.testing import assert_allclose
 
 from keras_sam.errors import KerasSamError
 from keras_sam.features.encoder import fetch
 from keras_sam.features.encoder.checkpoint import Checkpoint
-from keras_sam.features.encoder.fetch import EncoderUnavailable, fetch_encoder
+from keras_sam.features.encoder.fetch import EncoderUnavailable
 from keras_sam.layers import Preprocessor, PretrainedEncoder
 from keras_sam.progress import verbosity
-from tests.tiny_encoders import ENGLISH, write_encoder
+from tests.tiny_encoders import ENGLISH, change, write_encoder
+
+OLD, NEW, PINNED = "1" * 40, "2" * 40, fetch.REVISIONS[ENGLISH]
 
 
 @pytest.fixture
@@ -24,6 +26,7 @@ def hub_at(monkeypatch, tmp_path):
 
     def point(port, offline=False):
         template = f"http://127.0.0.1:{port}/{{repo_id}}/resolve/{{revision}}/{{filename}}"
+        monkeypatch.setattr(constants, "ENDPOINT", f"http://127.0.0.1:{port}")
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", offline)
@@ -32,17 +35,28 @@ def hub_at(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def hub(tmp_path):
-    """Serves one encoder without a `modules.json`, and notes each request."""
-    folder = write_encoder(tmp_path / "served")
-    (folder / "modules.json").unlink()
+def hub(tmp_path, hub_at):
+    """Serves each commit from a folder of that name, and notes each request."""
+    served = tmp_path / "served"
+    for commit in (OLD, PINNED):
+        write_encoder(served / commit)
 
     class Handler(SimpleHTTPRequestHandler):
         def do_HEAD(self):
-            path = folder / self.path.split("/", 5)[5]
-            content = path.read_bytes() if path.exists() else b""
+            parts = self.path.partition("?")[0].split("/")
+            commit = next((part for part in parts if len(part) == 40), server.main)
+            path = served.joinpath(commit, *parts[5:])
+            if "tree" in parts:
+                files = [each for each in (served / commit).rglob("*") if each.is_file()]
+                names = [each.relative_to(served / commit).as_posix() for each in files]
+                listed = [{"type": "file", "path": name, "size": 1, "oid": name} for name in names]
+                content = json.dumps(listed).encode()
+            elif "api" in parts:
+                content = json.dumps({"id": "some/encoder", "sha": commit}).encode()
+            else:
+                content = path.read_bytes() if path.exists() else b""
             self.send_response(200 if content else 404)
-            self.send_header("X-Repo-Commit", "1" * 40)
+            self.send_header("X-Repo-Commit", commit)
             self.send_header("Content-Length", len(content))
             self.send_header("ETag", hashlib.sha256(content).hexdigest())
             if not content:
@@ -56,33 +70,64 @@ def hub(tmp_path):
         def log_message(self, *_):
             server.requests.append(self.path)
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.folder = [], folder
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.folder, server.main = [], served, OLD
+        hub_at(server.server_port)
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()
 
 
-def test_it_is_downloaded_once_and_then_found_without_a_request(hub, hub_at, capsys):
-    hub_at(hub.server_port)
-    folder = fetch_encoder("some/encoder")
-    for name in ("model.safetensors", "tokenizer.json", "1_Pooling/config.json"):
-        assert (folder / name).read_bytes() == (hub.folder / name).read_bytes()
-    assert "Downloading the encoder some/encoder" in capsys.readouterr().err
+def test_a_default_is_downloaded_once_at_its_pinned_revision(hub, capsys):
+    checkpoint = Checkpoint(ENGLISH)
+    assert (checkpoint.label, checkpoint.revision) == (ENGLISH, PINNED)
+    assert not any("safetensors" in path for path in hub.requests)
+    weights = checkpoint.download()
+    assert weights.read_bytes() == (hub.folder / PINNED / weights.name).read_bytes()
+    assert f"Downloading the encoder {ENGLISH}" in capsys.readouterr().err
     hub.requests.clear()
-    assert fetch_encoder("hf://some/encoder") == folder
+    assert Checkpoint(f"hf://{ENGLISH}").download() == weights
     assert (hub.requests, capsys.readouterr().err) == ([], "")
 
-    (folder / "model.safetensors").unlink()  # As after a download that was cut short.
+    weights.unlink()  # As after a download that was cut short.
     with verbosity(False):
-        assert (fetch_encoder("some/encoder") / "model.safetensors").is_file()
+        assert Checkpoint(ENGLISH).download().is_file()
     assert capsys.readouterr().err == ""
+
+
+def test_a_new_commit_during_a_download_mixes_no_files(hub):
+    (write_encoder(hub.folder / NEW) / "model.safetensors").write_bytes(b"newer")
+    earlier, hub.main = Checkpoint("some/encoder"), NEW
+    assert earlier.revision == OLD
+    assert earlier.download().read_bytes() != b"newer"
+    assert Checkpoint("some/encoder").download() == earlier.download()
+    assert Checkpoint(f"some/encoder@{NEW}").download().read_bytes() == b"newer"
+
+
+@pytest.mark.parametrize("offline", [False, True])
+def test_a_cache_that_transformers_filled_is_completed_or_used(offline, hub, hub_at):
+    for file in ("config.json", "tokenizer.json", "model.safetensors"):
+        hf_hub_download("some/encoder", file)
+    hub_at(hub.server_port, offline)
+    checkpoint = Checkpoint("some/encoder")
+    assert checkpoint.download().is_file()
+    assert checkpoint.architecture()["unit_length"] == (not offline)
+
+
+def test_an_encoder_that_we_cannot_run_is_refused_before_its_weights_come(hub):
+    change(hub.folder / OLD / "config.json", {"is_decoder": True})
+    with pytest.raises(KerasSamError, match="is_decoder"):
+        PretrainedEncoder.from_preset("some/encoder")
+    assert not any("safetensors" in path for path in hub.requests)
+    (hub.folder / PINNED / "model.safetensors").unlink()
+    with pytest.raises(KerasSamError, match=r"has no model\.safetensors"):
+        PretrainedEncoder.from_preset(ENGLISH)
 
 
 def test_offline_mode_asks_nothing_of_the_network(hub, hub_at):
     hub_at(hub.server_port, offline=True)
     with pytest.raises(EncoderUnavailable, match="HF_HUB_OFFLINE is set"):
-        fetch_encoder(ENGLISH)
+        Checkpoint(ENGLISH)
     assert hub.requests == []
 
 
@@ -97,33 +142,7 @@ def test_without_an_answer_it_gives_up_after_one_try(listens, hub_at, monkeypatc
             port.listen()
         hub_at(port.getsockname()[1])
         with pytest.raises(EncoderUnavailable, match="cannot be downloaded"):
-            fetch_encoder(ENGLISH)
-
-
-@pytest.mark.parametrize(
-    ("file", "change", "message"),
-    [
-        ("model.safetensors", None, "has no model.safetensors"),
-        ("model.safetensors", b"cut short", "cannot be read"),
-        ("tokenizer.json", b"{", "cannot be read"),
-        ("tokenizer.json", {"model": {"type": "BPE"}}, "neither a WordPiece nor a unigram"),
-        ("config.json", {"model_type": "mpnet"}, r"no plain BERT \(mpnet\)"),
-        ("config.json", {"vocab_size": 9}, "cannot be read"),
-        ("modules.json", b'[{"type": "models.Dense"}]', r"more layers after its pooling \(Dense\)"),
-        ("1_Pooling/config.json", {"pooling_mode_max_tokens": True}, "pools by neither"),
-    ],
-)
-def test_a_folder_that_cannot_be_used_is_refused_with_the_reason(file, change, message, tmp_path):
-    path = write_encoder(tmp_path) / file
-    if change is None:
-        path.unlink()
-    elif isinstance(change, dict):
-        path.write_text(json.dumps(json.loads(path.read_text()) | change))
-    else:
-        path.write_bytes(change)
-    with pytest.raises(KerasSamError, match=message):
-        Checkpoint(tmp_path).subwords()
-        PretrainedEncoder.from_preset(tmp_path)
+            Checkpoint(ENGLISH)
 
 
 TEXTS = [
@@ -134,7 +153,7 @@ TEXTS = [
 ]
 # The start of each text's vector, as sentence-transformers 6.3 gives it.
 EMBEDDINGS = {
-    fetch.ENGLISH: [
+    fetch.MINILM: [
         [-0.0245, -0.0251, -0.0223, 0.0539],
         [-0.1090, 0.0720, 0.0210, -0.0976],
         [0.0490, 0.1399, 0.0594, 0.0393],
@@ -150,7 +169,7 @@ EMBEDDINGS = {
 
 
 @pytest.mark.parametrize(
-    "name", [fetch.ENGLISH, pytest.param(fetch.MULTILINGUAL, marks=pytest.mark.full)]
+    "name", [fetch.MINILM, pytest.param(fetch.MULTILINGUAL, marks=pytest.mark.full)]
 )
 def test_the_real_encoder_embeds_as_sentence_transformers_does(name, real_hub):
     """Downloads 90 MB, and in the full run 480 MB more."""

@@ -11,6 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import keras_sam
 from keras_sam.errors import KerasSamError
+from keras_sam.features.encoder.checkpoint import Checkpoint
+from keras_sam.features.encoder.fetch import REVISIONS
 from keras_sam.layers import (
     Preprocessor,
     PretrainedEncoder,
@@ -19,7 +21,7 @@ from keras_sam.layers import (
 )
 from tests.encoder.reference import states
 from tests.samples import tickets
-from tests.tiny_encoders import ENGLISH, MULTILINGUAL, WIDTH, WINDOW, write_encoder
+from tests.tiny_encoders import E5_SMALL, ENGLISH, MULTILINGUAL, WIDTH, WINDOW, write_encoder
 
 pytestmark = pytest.mark.filterwarnings("error:.*(mask|IndexedSlices|Gradients do not exist)")
 ALL = ("words", "sentences", "document", "blocks")
@@ -31,9 +33,10 @@ def forms(name, **options):
     """The layer in a graph for prediction and for training, and its NumPy twin."""
     layer = PretrainedEncoder.from_preset(name, vectors=ALL, **options)
     traced = tf.function(layer, autograph=False)
-    spec = tf.TensorSpec([None] * 3, tf.int32)
-    graphs = [traced.get_concrete_function(spec, training=each) for each in (False, True)]
-    return [*(lambda ids, run=run: run(tf.constant(ids)) for run in graphs), layer.to_numpy()]
+    ranks = (3, 2) if options.get("columns", 1) > 1 else (3,)
+    specs = [tf.TensorSpec([None] * rank, tf.int32) for rank in ranks]
+    graphs = [traced.get_concrete_function(*specs, training=each) for each in (False, True)]
+    return [*(lambda *x, run=run: run(*map(tf.constant, x)) for run in graphs), layer.to_numpy()]
 
 
 @pytest.mark.parametrize(("name", "start", "end"), [(ENGLISH, 2, 3), (MULTILINGUAL, 0, 2)])
@@ -60,6 +63,58 @@ def test_a_long_document_keeps_its_start_and_end_and_is_read_in_equal_windows():
         assert_array_equal(ids[words.any(axis=-1)], kept)
         assert_allclose(words[np.isin(ids, kept)], np.vstack([w[1:-1] for w in windows]), atol=2e-5)
         assert_allclose(blocks[0, -1], np.vstack(windows).mean(axis=0), atol=2e-5)
+
+
+def test_e5_reads_its_prompt_before_each_window_and_depth_keeps_the_first_blocks():
+    known = Checkpoint(E5_SMALL).subwords().ids
+    prompt = [known["q"], *(known[f"##{letter}"] for letter in "uery"), 1]  # It has no colon.
+    ids = np.arange(4, 24, dtype="int32").reshape(1, 2, 10)
+    first = [states(E5_SMALL, [2, *prompt, *half, 3])[0] for half in ids[0]]
+    for run in forms(E5_SMALL, depth=1, max_tokens=20):
+        words, _, _, blocks = map(np.array, run(ids))
+        assert_allclose(words[0], [window[7:-1] for window in first], atol=2e-5)
+        assert_allclose(blocks[0], [np.vstack(first).mean(axis=0)], atol=2e-5)
+    assert not Checkpoint(E5_SMALL).architecture(prompt="")["prompt_ids"]
+
+
+@settings(max_examples=15)
+@given(
+    st.lists(st.tuples(*[st.lists(st.integers(4, 60), max_size=40)] * 3), min_size=1, max_size=3)
+)
+def test_each_column_is_read_as_if_it_were_alone(rows):
+    ids, marks = np.zeros((len(rows), 18, 7), "int32"), np.zeros((len(rows), 18), "int32")
+    for row, cells in enumerate(rows):
+        cut = [
+            (c, cell[at : at + 7]) for c, cell in enumerate(cells) for at in range(0, len(cell), 7)
+        ]
+        for place, (column, sentence) in enumerate(cut):
+            ids[row, place, : len(sentence)], marks[row, place] = sentence, column
+    alone = forms(ENGLISH, max_tokens=30, last_tokens=5)[-1]
+    each = [alone(ids * (marks == column)[..., None]) for column in range(3)]
+    words, sentences, documents, blocks = zip(*each, strict=True)
+    expected = sum(words), sum(sentences), np.stack(documents, 1), np.stack(blocks, 1)
+    for run in forms(ENGLISH, max_tokens=30, last_tokens=5, columns=3):
+        for found, wanted in zip(run(ids, marks), expected, strict=True):
+            assert_allclose(found, wanted, atol=2e-5)
+
+
+def test_it_counts_the_pieces_that_it_does_not_read():
+    table = {"subject": ["tea", "bad " * 9], "body": ["good " * 30, ""]}
+    preprocessor = Preprocessor(list(table), encoder=ENGLISH)
+    preprocessor.adapt(table)
+    joined = PretrainedEncoder.from_preset(ENGLISH, max_tokens=8)
+    documents = preprocessor.encode(table)
+    assert joined.unread(documents).tolist() == [[23], [1]]
+    assert joined.copy(columns=2).unread(documents).tolist() == [[0, 22], [1, 0]]
+    with pytest.raises(KerasSamError, match="sentence_columns"):
+        joined.copy(columns=2)(preprocessor.make_inputs()["encoder_ids"])
+
+
+def test_a_saved_layer_records_its_source_but_not_the_users_folder(tmp_path):
+    config = PretrainedEncoder.from_preset(f"hf://{ENGLISH}").get_config()
+    assert (config["preset"], config["revision"]) == (ENGLISH, REVISIONS[ENGLISH])
+    layer = PretrainedEncoder.from_preset(write_encoder(tmp_path / "mine"))
+    assert (layer.preset, layer.get_config()["preset"]) == (str(tmp_path / "mine"), "mine")
 
 
 def test_a_checkpoint_that_pools_by_its_first_token(tmp_path):
@@ -135,7 +190,10 @@ def test_the_mask_covers_the_sentences_that_are_read():
 
 @pytest.mark.parametrize(
     "options",
-    [{"vectors": "word"}, {"max_tokens": 0}, {"last_tokens": 99}, {"trainable_layers": -1}],
+    [
+        *({"vectors": "word"}, {"max_tokens": 0}, {"last_tokens": 99}, {"trainable_layers": -1}),
+        *({"depth": 0}, {"depth": 3}, {"columns": 0}, {"prompt": "query"}),
+    ],
 )
 def test_a_wrong_option_is_named(options):
     with pytest.raises(KerasSamError, match=next(iter(options))):

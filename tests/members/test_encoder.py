@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 import keras_sam
 from keras_sam import DocumentClassifier, KerasSamError
 from keras_sam.errors import KerasSamWarning
-from keras_sam.features.encoder import fetch
 from keras_sam.members.encoder.classes import spelled_out
 from keras_sam.runtime.transformer import Architecture
 from keras_sam.training.plan.budget import budget_for
@@ -28,12 +27,11 @@ def no_hub(monkeypatch):
     """An empty cache. Gives the names that were asked for."""
     asked = []
 
-    def unreachable(name, files):
+    def unreachable(name, **_):
         asked.append(name)
         raise OSError("no route")
 
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
-    monkeypatch.setattr(fetch, "_download", unreachable)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", unreachable)
     return asked
 
 

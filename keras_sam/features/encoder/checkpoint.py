@@ -1,89 +1,102 @@
 """Reading a BERT in Hugging Face's format: its vocabulary, its shape and its weights."""
 
-import json
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from keras_sam.errors import KerasSamError
-from keras_sam.features.encoder import fetch
+from keras_sam.features.encoder import fetch, tokenizer_file
+from keras_sam.features.encoder.architecture import Architecture
+from keras_sam.features.encoder.files import EncoderFiles
+from keras_sam.features.encoder.modules import default_prompt, read_modules
 from keras_sam.features.encoder.pieces import Subwords
-from keras_sam.features.encoder.rules import unigram_rules, wordpiece_rules
-from keras_sam.features.tokenizer import CONTINUATION
 
-_SCORE_UNITS = 1e6
 _TABLE_ROWS_AT_ONCE = 1 << 14
-_POOLINGS = {"pooling_mode_mean_tokens": "mean", "pooling_mode_cls_token": "first"}
+_FAMILIES = ("bert", "distilbert", "electra")
+_IS_APPROXIMATE = {"gelu": False, "gelu_new": True, "gelu_pytorch_tanh": True, "gelu_fast": True}
+# DistilBERT's names for BERT's settings, and then other files' names for BERT's weights.
+_SETTINGS = {
+    "dim": "hidden_size",
+    "n_layers": "num_hidden_layers",
+    "n_heads": "num_attention_heads",
+    "hidden_dim": "intermediate_size",
+    "activation": "hidden_act",
+}
+_WEIGHTS = {
+    r"^(bert|distilbert|electra)\.": "",
+    r"\.gamma$": ".weight",
+    r"\.beta$": ".bias",
+    "^transformer": "encoder",
+    "q_lin": "self.query",
+    "k_lin": "self.key",
+    "v_lin": "self.value",
+    "out_lin": "output.dense",
+    "sa_layer_norm": "attention.output.LayerNorm",
+    "ffn.lin1": "intermediate.dense",
+    "ffn.lin2": "output.dense",
+    "output_layer_norm": "output.LayerNorm",
+}
 
 
-class Checkpoint:
-    """An encoder by its name on Hugging Face, or by its folder. It is fetched if need be."""
+class Checkpoint(EncoderFiles):
+    """An encoder that we can run as its makers do. Any other is refused before its weights come."""
 
     def __init__(self, name: str | Path) -> None:
-        self.name, self._folder = str(name), fetch.fetch_encoder(name)
-        with self._reading():
-            config = self._config = self._json(fetch.CONFIG)
-            kind = config.get("model_type"), config.get("hidden_act")
-            absolute = config.get("position_embedding_type", "absolute") == "absolute"
-            self._require(kind == ("bert", "gelu") and absolute, f"is no plain BERT ({kind[0]})")
-            self._tokenizer = self._json(fetch.TOKENIZER)
+        super().__init__(name)
+        with self.reading():
+            self._config = self._checked_config()
+            self._tokenizer = self.json(fetch.TOKENIZER)
+            tokenizer_file.check_tokenizer(self, self._tokenizer)
+            self._markers = tokenizer_file.marker_ids(self, self._tokenizer)
+            self._modules, self.prompt = read_modules(self), default_prompt(self)
 
     def subwords(self) -> Subwords:
-        with self._reading():
-            model, normalizer = self._tokenizer["model"], self._tokenizer["normalizer"]
-            if model.get("type") == "Unigram":
-                pieces, logarithms = zip(*model["vocab"], strict=True)
-                scores = np.rint(np.array(logarithms) * _SCORE_UNITS).astype(int).tolist()
-                rules, unknown = unigram_rules(), model["unk_id"]
-            else:
-                is_wordpiece = model.get("continuing_subword_prefix") == CONTINUATION
-                self._require(is_wordpiece, "has neither a WordPiece nor a unigram vocabulary")
-                by_id = {index: piece for piece, index in model["vocab"].items()}
-                pieces = tuple(by_id.get(index, "") for index in range(max(by_id) + 1))
-                lowercase, accents = normalizer["lowercase"], normalizer.get("strip_accents")
-                rules = wordpiece_rules(lowercase, lowercase if accents is None else accents)
-                unknown, scores = model["vocab"][model["unk_token"]], None
-            self._require(unknown > 0, "gives unknown words the id 0, which is padding here")
-            # A text that spells a special token, such as "</s>", stays text.
-            special = {0, *(token["id"] for token in self._tokenizer["added_tokens"])}
-            lines = ("" if i in special or "\n" in p else p for i, p in enumerate(pieces))
-            return Subwords(rules, "\n".join(lines), unknown, scores)
+        return self._subwords
 
-    def architecture(self) -> dict[str, Any]:
-        """The arguments of `PretrainedEncoder` that the checkpoint decides."""
-        with self._reading():
-            config, positions = self._config, self._config["max_position_embeddings"]
-            modules = {each["type"].rpartition(".")[2] for each in self._json(fetch.MODULES)}
-            others = sorted(modules - {"Transformer", "Pooling", "Normalize"})
-            self._require(not others, f"has more layers after its pooling ({', '.join(others)})")
-            pooling = self._json(fetch.POOLING) or {"pooling_mode_mean_tokens": True}
-            modes = [_POOLINGS.get(k) for k, on in pooling.items() if "_mode" in k and on]
-            self._require(modes in (["mean"], ["first"]), "pools by neither mean nor first token")
-            start, end = self._markers()
-            return {
-                "vocabulary_size": config["vocab_size"],
-                "width": config["hidden_size"],
-                "depth": config["num_hidden_layers"],
-                "heads": config["num_attention_heads"],
-                "inner_width": config["intermediate_size"],
-                "window": min(self._json(fetch.LIMITS).get("max_seq_length", positions), positions),
-                "epsilon": config["layer_norm_eps"],
-                "start_id": start,
-                "end_id": end,
-                "pooling": modes[0],
-                "unit_length": "Normalize" in modules,
-            }
+    def architecture(self, depth: int | None = None, prompt: str | None = None) -> dict[str, Any]:
+        """The fields of an `Architecture`, with the first `depth` blocks and this prompt."""
+        with self.reading():
+            config, modules = self._config, self._modules
+            blocks, width = config["num_hidden_layers"], config["hidden_size"]
+            table_width = config.get("embedding_size", width)
+            sizes = Architecture(
+                vocabulary_size=config["vocab_size"],
+                width=width,
+                depth=blocks if depth is None else depth,
+                heads=config["num_attention_heads"],
+                inner_width=config["intermediate_size"],
+                window=self._window(),
+                epsilon=config.get("layer_norm_eps", 1e-12),
+                start_id=self._markers[0],
+                end_id=self._markers[1],
+                pooling=modules.pooling,
+                unit_length=modules.unit_length,
+                prompt_ids=self._prompt_ids(self.prompt if prompt is None else prompt),
+                pools_prompt=modules.pools_prompt,
+                dense=[list(layer) for layer in modules.dense],
+                approximate_gelu=_IS_APPROXIMATE[config["hidden_act"]],
+                table_width=None if table_width == width else table_width,
+            )
+        if not 1 <= sizes.depth <= blocks:
+            raise KerasSamError(
+                f'`depth` must be from 1 to {blocks} for "{self.name}", not {depth}.'
+            )
+        self.require(sizes.capacity > 0, "has no room for any text after its prompt")
+        return asdict(sizes)
 
-    def weights(self) -> Iterator[np.ndarray]:
+    def weights(self, depth: int | None = None) -> Iterator[np.ndarray]:
         """One at a time, in the order of `PretrainedEncoder.weights`."""
         from safetensors import safe_open
+        from safetensors.numpy import load_file
 
-        with self._reading(), safe_open(self._folder / fetch.WEIGHTS, "np") as file:
-            stored = file.keys()
-            keys = {_usual_name(key): key for key in stored}
+        sizes, path = Architecture(**self.architecture(depth, prompt="")), self.download()
+        with self.reading(), safe_open(path, "np") as file:
+            keys = {_usual_name(key): key for key in file.keys()}  # noqa: SIM118 - not a dict
 
             def read(name: str) -> np.ndarray:
                 return file.get_tensor(keys[name]).astype(np.float32, copy=False)
@@ -92,15 +105,19 @@ class Checkpoint:
                 for kind in ("weight", "bias"):
                     yield np.concatenate([read(f"{name}.{kind}").T for name in names], axis=-1)
 
-            positions = read("embeddings.position_embeddings.weight")
-            first_type = read("embeddings.token_type_embeddings.weight")[0]
-            yield positions[: self.architecture()["window"]] + first_type
-            yield from joined("embeddings.LayerNorm")
             table = file.get_slice(keys["embeddings.word_embeddings.weight"])
-            if table.get_shape() != [self._config["vocab_size"], self._config["hidden_size"]]:
+            self.require(table.get_dtype() != "BF16", "keeps its weights in bfloat16")
+            if table.get_shape() != [sizes.vocabulary_size, sizes.table_width or sizes.width]:
                 raise ValueError(f"{fetch.WEIGHTS} does not fit {fetch.CONFIG}")
+            positions = read("embeddings.position_embeddings.weight")[: sizes.window]
+            if (types := "embeddings.token_type_embeddings.weight") in keys:
+                positions = positions + read(types)[0]
+            yield positions
+            yield from joined("embeddings.LayerNorm")
+            if sizes.table_width:
+                yield from joined("embeddings_project")
             yield _as_float16(table)
-            for block in range(self._config["num_hidden_layers"]):
+            for block in range(sizes.depth):
                 at = f"encoder.layer.{block}"
                 yield from joined(*(f"{at}.attention.self.{n}" for n in ("query", "key", "value")))
                 yield from joined(f"{at}.attention.output.dense")
@@ -108,41 +125,51 @@ class Checkpoint:
                 yield from joined(f"{at}.intermediate.dense")
                 yield from joined(f"{at}.output.dense")
                 yield from joined(f"{at}.output.LayerNorm")
+            for name in self._modules.dense_files:
+                dense = load_file(self.folder / name)
+                kernel = dense["linear.weight"].T.astype(np.float32)
+                yield kernel
+                yield dense.get("linear.bias", np.zeros(kernel.shape[1])).astype(np.float32)
 
-    def _markers(self) -> tuple[int, int]:
-        processor = self._tokenizer["post_processor"]
-        if "cls" in processor:
-            return processor["cls"][1], processor["sep"][1]
-        start, _, end = processor["single"]
-        ids = {name: token["ids"][0] for name, token in processor["special_tokens"].items()}
-        return ids[start["SpecialToken"]["id"]], ids[end["SpecialToken"]["id"]]
+    @cached_property
+    def _subwords(self) -> Subwords:
+        with self.reading():
+            return tokenizer_file.read_subwords(self, self._tokenizer)
 
-    def _json(self, name: str) -> Any:
-        path = self._folder / name
-        return json.loads(path.read_text("utf-8")) if path.is_file() else {}
+    def _checked_config(self) -> dict[str, Any]:
+        config = self.json(fetch.CONFIG)
+        family = config.get("model_type")
+        self.require(family in _FAMILIES, f"is no BERT, DistilBERT or ELECTRA ({family})")
+        if family == "distilbert":
+            config = {_SETTINGS.get(name, name): value for name, value in config.items()}
+        activation = config.get("hidden_act")
+        positions = config.get("position_embedding_type", "absolute")
+        self.require(activation in _IS_APPROXIMATE, f"has the activation {activation}")
+        self.require(positions == "absolute", f"has positions of the kind {positions}")
+        self.require(not config.get("is_decoder"), "reads only leftwards (is_decoder)")
+        self.require(not config.get("auto_map"), "brings code of its own (auto_map)")
+        return config
 
-    def _require(self, holds: bool, otherwise: str) -> None:
-        if not holds:
-            raise KerasSamError(
-                f'The encoder "{self.name}" {otherwise}, so it cannot go inside our models. '
-                f'Choose one such as "{fetch.ENGLISH}" or "{fetch.MULTILINGUAL}".'
-            )
+    def _window(self) -> int:
+        """Since version 5.4, sentence-transformers keeps its limit with the tokenizer."""
+        positions = self._config["max_position_embeddings"]
+        limit = self.json("sentence_bert_config.json").get("max_seq_length")
+        limit = limit or self.json("tokenizer_config.json").get("model_max_length")
+        return int(min(limit or positions, positions))
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except KerasSamError:
-            raise
-        except Exception as error:  # A damaged file fails in many ways, some safetensors' own.
-            raise KerasSamError(
-                f'The encoder "{self.name}" cannot be read ({type(error).__name__}: '
-                f"{str(error)[:200]}). If {self._folder} is damaged, download it again."
-            ) from error
+    def _prompt_ids(self, prompt: str) -> list[int]:
+        if not prompt:
+            return []
+        # A prompt is cut into pieces by itself, so it must end where a word does.
+        is_apart = prompt[-1].isspace() or not (prompt[-1].isalnum() or self._subwords.scores)
+        self.require(is_apart, f'would join its prompt "{prompt}" to the first word of each text')
+        return [index for chunk in prompt.split() for index in self._subwords.cut(chunk)[0]]
 
 
 def _usual_name(key: str) -> str:
-    return key.removeprefix("bert.").replace(".gamma", ".weight").replace(".beta", ".bias")
+    for pattern, usual in _WEIGHTS.items():
+        key = re.sub(pattern, usual, key)
+    return key
 
 
 def _as_float16(table: Any) -> np.ndarray:

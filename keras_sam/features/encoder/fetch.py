@@ -1,19 +1,29 @@
-"""Finding an encoder's files: in a folder, in Hugging Face's cache, or on the hub."""
+"""Finding an encoder's files: in a folder, or on Hugging Face at one revision."""
 
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from keras_sam.errors import KerasSamError
 from keras_sam.progress import Progress, note
 
-ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+E5_SMALL = "intfloat/e5-small-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+ENGLISH = MINILM
+REVISIONS = {
+    MINILM: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    E5_SMALL: "ffb93f3bd4047442299a41ebb6fa998a38507c52",
+    MULTILINGUAL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
 
 CONFIG, TOKENIZER, WEIGHTS = "config.json", "tokenizer.json", "model.safetensors"
-MODULES, POOLING, LIMITS = "modules.json", "1_Pooling/config.json", "sentence_bert_config.json"
-_REQUIRED = (CONFIG, TOKENIZER, WEIGHTS)
-_OPTIONAL = (MODULES, POOLING, LIMITS)  # Only sentence-transformers' models have these.
+# Everything but the transformer's weights. Sentence-transformers numbers its modules' folders.
+_DESCRIPTION = [CONFIG, "tokenizer*.json", "modules.json", "*sentence*.json", "[0-9]_*/*.json"]
+_DESCRIPTION += [f"[0-9]_Dense/{WEIGHTS}"]
+# The weights come last, so a cache with these has everything. Transformers leaves out the first.
+_WHOLE = ("modules.json", "tokenizer_config.json", WEIGHTS)
 _SECONDS_TO_ANSWER = 5
 
 
@@ -21,27 +31,65 @@ class EncoderUnavailable(KerasSamError):
     """The encoder is not on this machine, and cannot be downloaded now."""
 
 
-def fetch_encoder(name: str | Path) -> Path:
-    """The folder with the encoder's files. Only what the cache lacks is asked of the network."""
-    folder = Path(name).expanduser()
-    if not folder.is_dir():
-        folder = _from_hub(str(name).removeprefix("hf://"))
-    if missing := [file for file in _REQUIRED if not (folder / file).is_file()]:
-        raise KerasSamError(
-            f'The encoder "{name}" has no {" and no ".join(missing)}. Name a BERT in Hugging '
-            f'Face\'s format, such as "{ENGLISH}".'
+def fetch_description(name: str, revision: str | None) -> Path:
+    """The cache's folder for that commit, or for the main branch, with all but the weights."""
+    import huggingface_hub as hub
+
+    with _fetching(name):
+        folder = hub.snapshot_download(
+            name,
+            revision=revision,
+            allow_patterns=_DESCRIPTION,
+            local_files_only=_is_cached(name, revision) or not _answers(name, revision),
+            tqdm_class=_bar(shown=False),
         )
-    return folder
+    return Path(folder)
 
 
-def _from_hub(name: str) -> Path:
+def fetch_weights(name: str, revision: str) -> None:
+    """Put them beside the description of the same commit."""
+    import huggingface_hub as hub
+
+    note(f"Downloading the encoder {name}. Later runs use the copy in Hugging Face's cache.")
+    with _fetching(name):
+        try:
+            hub.hf_hub_download(name, WEIGHTS, revision=revision, tqdm_class=_bar(shown=True))
+        except hub.errors.RemoteEntryNotFoundError:
+            raise KerasSamError(
+                f'The encoder "{name}" has no {WEIGHTS}. Save it again with a recent '
+                "transformers, and name that folder."
+            ) from None
+
+
+def _is_cached(name: str, revision: str | None, files: Sequence[str] = _WHOLE) -> bool:
+    import huggingface_hub as hub
+
+    found = (hub.try_to_load_from_cache(name, file, revision=revision) for file in files)
+    return all(isinstance(path, str) for path in found)
+
+
+def _answers(name: str, revision: str | None) -> bool:
+    """Without a network, a download would retry for a minute or more. So first ask once, briefly."""
     import huggingface_hub as hub
 
     try:
-        cached = {file: hub.try_to_load_from_cache(name, file) for file in _OPTIONAL + _REQUIRED}
-        if missing := [file for file, found in cached.items() if found is None]:
-            _download(name, missing)
-        return Path(hub.hf_hub_download(name, CONFIG, local_files_only=True)).parent
+        url = hub.hf_hub_url(name, CONFIG, revision=revision)
+        hub.get_hf_file_metadata(url, timeout=_SECONDS_TO_ANSWER)
+    except Exception:
+        if _is_cached(name, revision, [CONFIG, TOKENIZER, WEIGHTS]):
+            return False
+        raise
+    return True
+
+
+@contextmanager
+def _fetching(name: str) -> Iterator[None]:
+    import huggingface_hub as hub
+
+    try:
+        yield
+    except KerasSamError:
+        raise
     except Exception as error:  # The client, its HTTP library and the disk each have their own.
         cause = " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
         if isinstance(error, hub.errors.OfflineModeIsEnabled):
@@ -52,15 +100,17 @@ def _from_hub(name: str) -> Path:
         ) from error
 
 
-def _download(name: str, files: list[str]) -> None:
-    import huggingface_hub as hub
+def _bar(shown: bool) -> Any:
+    """The client's progress bar as ours, which obeys `verbose`."""
+    from huggingface_hub.utils import tqdm
 
-    # A download retries for long and obeys any HF_HUB_ETAG_TIMEOUT, so first ask once, briefly.
-    hub.get_hf_file_metadata(hub.hf_hub_url(name, CONFIG), timeout=_SECONDS_TO_ANSWER)
+    class Hidden(tqdm):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options | {"disable": True})
 
-    class Bar(hub.utils.tqdm):
+    class Shown(Hidden):
         def __init__(self, *, total: int | None = None, initial: int = 0, **_: Any) -> None:
-            super().__init__(disable=True)
+            super().__init__()
             self._progress = Progress("Downloading", total and (total - initial) // 1000, "kB")
 
         def update(self, n: float = 1) -> None:
@@ -69,7 +119,4 @@ def _download(name: str, files: list[str]) -> None:
         def __exit__(self, *_: object) -> None:
             self._progress.close()
 
-    note(f"Downloading the encoder {name}. Later runs use the copy in Hugging Face's cache.")
-    for file in files:
-        with suppress(hub.errors.RemoteEntryNotFoundError):
-            hub.hf_hub_download(name, file, tqdm_class=Bar)
+    return Shown if shown else Hidden

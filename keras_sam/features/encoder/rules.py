@@ -18,10 +18,10 @@ _SENTENCEPIECE_SPACES = f"\0\t\n\f\r\u1680\u200b\u200c\u200d\u200e\u200f\ufeff\u
 
 
 @cache
-def wordpiece_rules(lowercase: bool, strip_accents: bool) -> Rules:
-    """Each punctuation mark and each Chinese character is a word."""
+def wordpiece_rules(lowercase: bool, strip_accents: bool, split_chinese: bool = True) -> Rules:
+    """Each punctuation mark is a word, and as a rule so is each Chinese character."""
     marks = class_ranges(lambda character: unicodedata.category(character)[0] == "P", _PAST_ASCII)
-    alone = f"!-/:-@\\[-`{{-~{marks}{_IDEOGRAPHS}"
+    alone = f"!-/:-@\\[-`{{-~{marks}{_IDEOGRAPHS * split_chinese}"
     return _rules(partial(_bert_fold, lowercase, strip_accents)) | {
         "compositions": "",
         "hangul": "split" if strip_accents else "join",
@@ -30,10 +30,11 @@ def wordpiece_rules(lowercase: bool, strip_accents: bool) -> Rules:
 
 
 @cache
-def unigram_rules() -> Rules:
-    """NFKC, with case kept. A long run without spaces is cut, at a Chinese stop if it has one."""
-    return _rules(_sentencepiece_fold) | {
-        "compositions": compositions(_sentencepiece_fold),
+def unigram_rules(lowercase: bool = False) -> Rules:
+    """NFKC. A long run without spaces is cut, at a Chinese stop if it has one."""
+    fold = _lowercase_fold if lowercase else _sentencepiece_fold
+    return _rules(fold) | {
+        "compositions": compositions(fold),
         "hangul": "join",
         "token": f"[^ ]{{32,{LONGEST_UNIT - 1}}}[。、]|[^ ]{{1,{LONGEST_UNIT}}}",
     }
@@ -67,6 +68,10 @@ def _sentencepiece_fold(character: str) -> str:
     plain = unicodedata.normalize("NFKC", character)
     # SentencePiece keeps the full-width tilde, which means something else in Japanese.
     return character if len(plain) > LONGEST_FOLD or character == "～" else plain
+
+
+def _lowercase_fold(character: str) -> str:
+    return "".join(map(_sentencepiece_fold, character.lower()))[:LONGEST_FOLD]
 
 
 def _is_noncharacter(character: str) -> bool:

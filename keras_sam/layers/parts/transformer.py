@@ -1,12 +1,15 @@
-"""The parts of a BERT, on packed tokens: one row for each token, window after window."""
+"""The parts of a BERT, on the flat run of tokens that `windows` lays out."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
-import tensorflow as tf
+from keras import ops
 
-from keras_sam.layers.graph.forms import Form, current_form
+from keras_sam.features.encoder.architecture import Architecture
+from keras_sam.layers.graph.forms import ON_TENSORFLOW, Form, current_form
 from keras_sam.layers.masking import Tensor
+from keras_sam.layers.parts.windows import Windows, sums, take, token_places
 
 _MASKED = -1e4
 
@@ -14,9 +17,9 @@ _MASKED = -1e4
 class _Part(keras.layers.Layer):
     """Its weights start empty, since a checkpoint or a saved model fills them."""
 
-    def __init__(self, epsilon: float, dropout: float, **kwargs: Any) -> None:
+    def __init__(self, sizes: Architecture, dropout: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.epsilon, self.dropout = epsilon, dropout
+        self.sizes, self.dropout = sizes, dropout
         self.seeds = keras.random.SeedGenerator() if dropout else None
         self.built = True
 
@@ -27,10 +30,10 @@ class _Part(keras.layers.Layer):
         )
 
     def _normalised(self, x: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
-        x = tf.cast(x, tf.float32)
-        x -= tf.reduce_mean(x, axis=1, keepdims=True)
-        x *= tf.math.rsqrt(tf.reduce_mean(tf.square(x), axis=1, keepdims=True) + self.epsilon)
-        return tf.cast(x, self.compute_dtype) * scale + bias
+        x = ops.cast(x, "float32")
+        x = x - ops.mean(x, axis=1, keepdims=True)
+        x = x * ops.rsqrt(ops.mean(ops.square(x), axis=1, keepdims=True) + self.sizes.epsilon)
+        return ops.cast(x, self.compute_dtype) * scale.value + bias.value
 
     def _dropped(self, x: Tensor, training: bool) -> Tensor:
         if training and self.trainable and self.dropout:
@@ -41,14 +44,16 @@ class _Part(keras.layers.Layer):
 class TransformerEmbedding(_Part):
     """Ids `(tokens,)` and window lengths to `(tokens, width)`. The word table is never trained."""
 
-    def __init__(self, vocabulary_size: int, window: int, width: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.positions = self.add_weight(shape=(window, width), initializer="zeros", name="places")
+    def __init__(self, sizes: Architecture, **kwargs: Any) -> None:
+        super().__init__(sizes, **kwargs)
+        width = sizes.table_width or sizes.width
+        self.positions = self.add_weight((sizes.window, width), "zeros", name="places")
         self.norm = self._pair("norm", width)
+        self.project = self._pair("project", width, sizes.width) if sizes.table_width else None
         self.table = self.add_weight(
-            shape=(vocabulary_size, width),
+            shape=(sizes.vocabulary_size, width),
             initializer="zeros",
-            dtype="float16",
+            dtype=sizes.table_dtype,
             trainable=False,
             autocast=False,
             name="table",
@@ -56,21 +61,22 @@ class TransformerEmbedding(_Part):
 
     def call(self, ids: Tensor, lengths: Tensor, training: bool = False) -> Tensor:
         table = self.table.value
-        if current_form(training) is Form.PORTABLE:  # The converter cannot look up float16.
-            table = tf.cast(table, tf.float32)
-        words = tf.cast(tf.gather(table, ids), self.compute_dtype)
+        if current_form() is Form.PORTABLE:  # The converter cannot look up float16.
+            table = ops.cast(table, "float32")
+        words = ops.cast(_rows(table, ids), self.compute_dtype)
         # By a product, so that the gradient is dense and any optimizer adds it up rightly.
-        places = tf.one_hot(cells_of(lengths)[:, 1], self.positions.shape[0], dtype=words.dtype)
-        x = self._normalised(words + tf.matmul(places, self.positions), *self.norm)
-        return self._dropped(x, training)
+        places = ops.one_hot(token_places(ids, lengths)[1], self.sizes.window, dtype=words.dtype)
+        x = self._normalised(words + ops.matmul(places, self.positions), *self.norm)
+        x = self._dropped(x, training)
+        return _dense(x, *self.project) if self.project else x
 
 
 class TransformerBlock(_Part):
     """States `(tokens, width)` and window lengths to new states. Only attention sees padding."""
 
-    def __init__(self, width: int, heads: int, inner_width: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.width, self.heads = width, heads
+    def __init__(self, sizes: Architecture, **kwargs: Any) -> None:
+        super().__init__(sizes, **kwargs)
+        width, inner_width = sizes.width, sizes.inner_width
         self.query_key_value = self._pair("query_key_value", width, 3 * width)
         self.merge = self._pair("merge", width, width)
         self.first_norm = self._pair("first_norm", width)
@@ -81,32 +87,118 @@ class TransformerBlock(_Part):
     def call(self, x: Tensor, lengths: Tensor, training: bool = False) -> Tensor:
         attended = _dense(self._attend(_dense(x, *self.query_key_value), lengths), *self.merge)
         x = self._normalised(x + self._dropped(attended, training), *self.first_norm)
-        fed = _dense(_gelu(_dense(x, *self.widen)), *self.narrow)
+        fed = _dense(self._gelu(_dense(x, *self.widen)), *self.narrow)
         return self._normalised(x + self._dropped(fed, training), *self.second_norm)
 
     def _attend(self, projected: Tensor, lengths: Tensor) -> Tensor:
-        windows, longest, cells = tf.size(lengths), tf.reduce_max(lengths), cells_of(lengths)
-        size = self.width // self.heads
-        grid = tf.scatter_nd(cells, projected, [windows, longest, 3 * self.width])
-        grid = tf.reshape(grid, [windows, longest, 3 * self.heads, size])
-        queries, keys, values = tf.split(tf.transpose(grid, [0, 2, 1, 3]), 3, axis=1)
-        padding = tf.range(longest) >= tf.reshape(lengths, [-1, 1, 1, 1])
-        scores = tf.matmul(queries * size**-0.5, keys, transpose_b=True)
-        weights = tf.nn.softmax(scores + tf.cast(padding, scores.dtype) * _MASKED)
-        mixed = tf.transpose(tf.matmul(weights, values), [0, 2, 1, 3])
-        return tf.gather_nd(tf.reshape(mixed, [windows, longest, self.width]), cells)
+        width = self.sizes.width
+        if not ON_TENSORFLOW:
+            grid = ops.reshape(projected, [lengths.shape[0], -1, 3 * width])
+            return ops.reshape(self._attend_on_grid(grid, lengths), [-1, width])
+        import tensorflow as tf
+
+        cells = tf.stack(token_places(projected, lengths), axis=1)
+        shape = [tf.size(lengths), tf.maximum(tf.reduce_max(lengths), 0), 3 * width]
+        mixed = self._attend_on_grid(tf.scatter_nd(cells, projected, shape), lengths)
+        return tf.gather_nd(mixed, cells)
+
+    def _attend_on_grid(self, grid: Tensor, lengths: Tensor) -> Tensor:
+        (windows, longest, _), width, heads = ops.shape(grid), self.sizes.width, self.sizes.heads
+        grid = ops.reshape(grid, [windows, longest, 3 * heads, width // heads])
+        queries, keys, values = ops.split(ops.transpose(grid, [0, 2, 1, 3]), 3, axis=1)
+        padding = ops.arange(longest, dtype="int32") >= ops.reshape(lengths, [-1, 1, 1, 1])
+        scores = ops.matmul(queries * (width // heads) ** -0.5, ops.transpose(keys, [0, 1, 3, 2]))
+        weights = ops.softmax(scores + ops.cast(padding, scores.dtype) * _MASKED)
+        mixed = ops.transpose(ops.matmul(weights, values), [0, 2, 1, 3])
+        return ops.reshape(mixed, [windows, longest, width])
+
+    def _gelu(self, x: Tensor) -> Tensor:
+        """Spelt so that TFLite's converter knows it, which it does not know TensorFlow's own."""
+        if self.sizes.approximate_gelu:
+            return ops.gelu(x, approximate=True)
+        return x * 0.5 * (1 + ops.erf(x * 0.5**0.5))
 
 
-def cells_of(lengths: Tensor) -> Tensor:
-    """`(sum(lengths), 2)`: each item's owner, and its place there."""
-    real = tf.range(tf.maximum(tf.reduce_max(lengths), 0)) < tf.expand_dims(lengths, 1)
-    return tf.cast(tf.where(real), tf.int32)
+class TransformerPooling(_Part):
+    """The last states to a vector for each cell, as sentence-transformers does. Zeros for none."""
+
+    def __init__(self, sizes: Architecture, **kwargs: Any) -> None:
+        super().__init__(sizes, **kwargs)
+        widths = [sizes.width * len(sizes.poolings), *(width for width, _ in sizes.dense)]
+        self.dense = [self._pair(f"dense{i}", *widths[i : i + 2]) for i in range(len(sizes.dense))]
+
+    def call(self, states: Tensor, lengths: Tensor, cells: Tensor, *, count: Any) -> Tensor:
+        sizes, (owners, places) = self.sizes, token_places(states, lengths)
+        states, cells, ends = (
+            ops.cast(states, "float32"),
+            take(cells, owners),
+            take(lengths, owners),
+        )
+        pooled = (ends > sizes.markers) & (places >= sizes.first_pooled) & (places < ends)
+
+        def weighing(pooling: str) -> Tensor:
+            weights = ops.cast(pooled, "int32") * (places + 1 if pooling == "weighted" else 1)
+            if pooling in ("first", "last"):
+                chosen = sizes.first_pooled if pooling == "first" else ends - 1
+                weights *= ops.cast(ops.equal(places, chosen), "int32")
+            return ops.expand_dims(ops.cast(weights, "float32"), 1)
+
+        has_text = ops.minimum(sums(weighing("mean"), cells, count), 1.0)
+        parts = []
+        for pooling in sizes.poolings:
+            weights = weighing(pooling)
+            if pooling == "max":
+                largest = ops.segment_max(states + (1 - weights) * _MASKED, cells, count)
+                parts.append(ops.maximum(ops.reshape(largest, [-1, sizes.width]), _MASKED))
+            else:
+                total = ops.maximum(sums(weights, cells, count), 1.0)
+                total = ops.sqrt(total) if pooling == "root" else total
+                parts.append(sums(states * weights, cells, count) / total)
+        x = ops.cast(ops.concatenate(parts, axis=1) * has_text, self.compute_dtype)
+        for (_, activation), pair in zip(sizes.dense, self.dense, strict=True):
+            x = keras.activations.get(activation)(_dense(x, *pair))
+        x = ops.cast(x, "float32") * has_text
+        if sizes.unit_length:
+            x = x * ops.rsqrt(ops.maximum(ops.sum(ops.square(x), axis=1, keepdims=True), 1e-6))
+        return ops.cast(x, self.compute_dtype)
 
 
-def _gelu(x: Tensor) -> Tensor:
-    """Spelt so that TFLite's converter knows it, which it does not know TensorFlow's own."""
-    return x * 0.5 * (1 + tf.math.erf(x * 0.5**0.5))
+def through_blocks(
+    blocks: Sequence[TransformerBlock],
+    states: Tensor,
+    lengths: Tensor,
+    training: bool,
+    summed: bool,
+) -> list[Tensor]:
+    """The last states, and if `summed`, each window's sum of the states after each block."""
+    outputs = []
+    for block in blocks:
+        states = block(states, lengths, training=training)
+        if summed:
+            owners, places = token_places(states, lengths)
+            real = ops.expand_dims(ops.cast(places < take(lengths, owners), "float32"), 1)
+            outputs.append(sums(ops.cast(states, "float32") * real, owners, ops.shape(lengths)[0]))
+    return [states, *outputs]
 
 
-def _dense(x: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
-    return tf.nn.bias_add(tf.matmul(x, kernel), bias)
+def block_means(window_sums: Sequence[Tensor], windows: Windows, sizes: Architecture) -> Tensor:
+    """`(cells, blocks, width)`, from the sums of `through_blocks`."""
+    lengths = ops.expand_dims(ops.cast(windows.lengths, "float32"), 1)
+    has_text = ops.cast(lengths > sizes.markers, "float32")
+    total, tokens = (
+        sums(each * has_text, windows.cells, windows.cell_count)
+        for each in (ops.concatenate(list(window_sums), axis=1), lengths)
+    )
+    return ops.reshape(total / ops.maximum(tokens, 1.0), [-1, len(window_sums), sizes.width])
+
+
+def _rows(table: Tensor, ids: Tensor) -> Tensor:
+    if not ON_TENSORFLOW:
+        return take(table, ids)
+    import tensorflow as tf
+
+    return tf.gather(table, ids)  # Keras's own would copy the table out of its variable.
+
+
+def _dense(x: Tensor, kernel: keras.Variable, bias: keras.Variable) -> Tensor:
+    return ops.add(ops.matmul(x, kernel), bias)
