@@ -86,6 +86,19 @@ def write_encoder(folder, unigram=False, pooling="mean_tokens"):
     return folder
 
 
+def add_dense(folder, pooled, width):
+    """A dense layer with tanh after the pooling, which joins `pooled` vectors."""
+    import numpy as np
+    from safetensors.numpy import save_file
+
+    modules = json.loads((folder / "modules.json").read_text())
+    modules.insert(2, {"type": "sentence_transformers.models.Dense", "path": "2_Dense"})
+    change(folder / "modules.json", modules)
+    change(folder / "2_Dense/config.json", {"out_features": width})
+    kernel = np.random.default_rng(1).normal(0, 0.05, (width, pooled * WIDTH)).astype(np.float32)
+    save_file({"linear.weight": kernel}, folder / "2_Dense/model.safetensors")
+
+
 def change(path, content):
     """Merge a dict into a JSON file, write anything else, or with None delete it."""
     if content is None:

@@ -251,7 +251,7 @@ class PretrainedEncoder(keras.layers.Layer):
             raise KerasSamError(
                 "To read several text columns apart, give their number as `columns`, and call the "
                 'layer with inputs["encoder_ids"] and inputs["sentence_columns"]. Received: '
-                f"columns={self.columns}, {'without' if sentence_columns is None else 'with'} those."
+                f"columns={self.columns} and {1 if sentence_columns is None else 2} of those."
             )
 
     def _check_options(self) -> None:

@@ -69,7 +69,7 @@ def _is_cached(name: str, revision: str | None, files: Sequence[str] = _WHOLE) -
 
 
 def _answers(name: str, revision: str | None) -> bool:
-    """Without a network, a download would retry for a minute or more. So first ask once, briefly."""
+    """Without a network, a download would retry for a minute or more. So ask once, briefly."""
     import huggingface_hub as hub
 
     try:
