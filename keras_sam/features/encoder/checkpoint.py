@@ -91,10 +91,12 @@ class Checkpoint(EncoderFiles):
 
     def weights(self, depth: int | None = None) -> Iterator[np.ndarray]:
         """One at a time, in the order of `PretrainedEncoder.weights`."""
+        import ml_dtypes  # noqa: F401 - with it, NumPy knows bfloat16
         from safetensors import safe_open
         from safetensors.numpy import load_file
 
         sizes, path = Architecture(**self.architecture(depth, prompt="")), self.download()
+        misfit = ValueError(f"{fetch.WEIGHTS} does not fit {fetch.CONFIG}")
         with self.reading(), safe_open(path, "np") as file:
             keys = {_usual_name(key): key for key in file.keys()}  # noqa: SIM118 - not a dict
 
@@ -106,9 +108,8 @@ class Checkpoint(EncoderFiles):
                     yield np.concatenate([read(f"{name}.{kind}").T for name in names], axis=-1)
 
             table = file.get_slice(keys["embeddings.word_embeddings.weight"])
-            self.require(table.get_dtype() != "BF16", "keeps its weights in bfloat16")
             if table.get_shape() != [sizes.vocabulary_size, sizes.table_width or sizes.width]:
-                raise ValueError(f"{fetch.WEIGHTS} does not fit {fetch.CONFIG}")
+                raise misfit
             positions = read("embeddings.position_embeddings.weight")[: sizes.window]
             if (types := "embeddings.token_type_embeddings.weight") in keys:
                 positions = positions + read(types)[0]
@@ -122,6 +123,8 @@ class Checkpoint(EncoderFiles):
                 yield from joined(*(f"{at}.attention.self.{n}" for n in ("query", "key", "value")))
                 yield from joined(f"{at}.attention.output.dense")
                 yield from joined(f"{at}.attention.output.LayerNorm")
+                if len(read(f"{at}.intermediate.dense.bias")) != sizes.inner_width:
+                    raise misfit
                 yield from joined(f"{at}.intermediate.dense")
                 yield from joined(f"{at}.output.dense")
                 yield from joined(f"{at}.output.LayerNorm")

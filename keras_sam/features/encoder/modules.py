@@ -17,6 +17,7 @@ _POOLINGS = (
     ("lasttoken", "pooling_mode_lasttoken", "last"),
 )
 _ACTIVATIONS = {"Identity": "linear", "Tanh": "tanh", "ReLU": "relu"}
+_UNUSUAL_SETTINGS = ("processing_kwargs", "query_length", "document_length", "query_expansion")
 _ORDER = re.compile(r"Transformer Pooling( Dense)*( Normalize)?")
 # Their cards ask for this prefix, and their files do not mention it.
 _E5, _E5_PROMPT = re.compile(r"\be5-(small|base|large)\b(?!-instruct)"), "query: "
@@ -38,6 +39,9 @@ def read_modules(files: EncoderFiles) -> Modules:
     kinds = [_kind(each["type"]) for each in listed]
     in_order = not listed or _ORDER.fullmatch(" ".join(kinds))
     files.require(in_order, f"is made of modules that we do not run ({', '.join(kinds)})")
+    settings = files.json("sentence_bert_config.json")
+    unusual = [name for name in _UNUSUAL_SETTINGS if settings.get(name)]
+    files.require(not unusual, f"has settings that we do not follow ({', '.join(unusual)})")
     for kind, entry in zip(kinds, listed, strict=True):
         path = entry["path"]
         if kind == "Transformer":
