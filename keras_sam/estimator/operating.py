@@ -81,6 +81,13 @@ class Operating(Options):
         with verbosity(bool(self.verbose)):
             return drift(self._predictor, self._chunks(X))
 
+    def info(self) -> dict[str, Any]:
+        """What the model is, as `keras-sam info --json` prints it. A notebook shows tables."""
+        from keras_sam.analysis.info import info
+        from keras_sam.runtime.folder import facts
+
+        return info(facts(self._predictor))
+
     def _no_predictions(self, top_k: int | None) -> pd.DataFrame:
         predictor = self._predictor
         chunks = self._chunks(dict.fromkeys(predictor.schema.columns, (None,)))

@@ -7,6 +7,7 @@ from typing import Any
 from keras_sam import __version__
 from keras_sam.export.names import input_names
 from keras_sam.export.probes import usual_numbers
+from keras_sam.runtime.folder import model_card
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.tasks import Regression
 
@@ -26,7 +27,7 @@ def write_description(predictor: Predictor, signatures: dict[str, Any], folder: 
     if isinstance(predictor.task, Regression):
         kind, answers = "regressor", "`value` is the prediction; `lower` and `upper` hold 90%."
     lines = [
-        f"# A document {kind}, exported by keras-sam {__version__}",
+        f"# Serving this {kind}, exported by keras-sam {__version__}",
         "",
         "Every signature takes all of these inputs, each of shape `[batch]`:",
         "",
@@ -44,8 +45,10 @@ def write_description(predictor: Predictor, signatures: dict[str, Any], folder: 
         "To try it on a server, with the model's name in place of NAME:",
         "",
         "    curl -d @request.json http://localhost:8501/v1/models/NAME:predict",
+        "",
+        model_card(predictor),
     ]
-    (folder / "README.md").write_text("\n".join(lines) + "\n", "utf-8")
+    (folder / "README.md").write_text("\n".join(lines), "utf-8", "backslashreplace")
     row = {names[column]: value for column, value in _sample_row(predictor).items()}
     (folder / "request.json").write_text(_json({"instances": [row]}) + "\n", "utf-8")
 

@@ -22,6 +22,8 @@ from keras_sam.features import dates, tokenizer
 from keras_sam.features.encoder import pieces
 from keras_sam.files import atomic_folder
 from keras_sam.progress import without_native_output
+from keras_sam.runtime import card
+from keras_sam.runtime.folder import model_card
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import Columns
 from keras_sam.tables.numbers import NUMBER_WORDS
@@ -61,6 +63,9 @@ def _own_files(folder: Path) -> list[str]:
         return []
     companions = [predict.COLUMNS, predict.TOKENIZER_RULES, predict.TOKENIZER_CODE]
     optional = [predict.ENCODER_PIECES, predict.DATES_CODE]
+    readme = folder / card.FILE_NAME
+    if readme.is_file() and readme.read_text("utf-8", "replace").endswith(card.ENDING):
+        optional.append(card.FILE_NAME)
     return [predict.MODEL, _SCRIPT, _TEST_VECTORS, *companions, *optional]
 
 
@@ -83,6 +88,7 @@ def _write_companions(predictor: Predictor, outputs: list[str], folder: Path) ->
         "separator": getattr(labels, "separator", ";"),
     }
     _write_json(folder / predict.COLUMNS, about)
+    (folder / card.FILE_NAME).write_text(model_card(predictor), "utf-8", "backslashreplace")
     _write_json(
         folder / predict.TOKENIZER_RULES, predictor.preprocessor.vectorizer.tokenizer.to_config()
     )

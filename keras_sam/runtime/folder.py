@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from keras_sam import __version__
-from keras_sam.runtime import manifest
+from keras_sam.runtime import card, manifest
 from keras_sam.runtime.archive import Archive
+from keras_sam.runtime.facts import DECISIONS, Facts, facts_of
 from keras_sam.runtime.names import PROBABILITIES
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.runtime.stored_model import ForkedError
@@ -30,7 +31,33 @@ def write_folder(predictor: Predictor, folder: Path) -> None:
             np.save(folder / f"{name}.npy", extra, allow_pickle=False)
         else:
             (folder / f"{name}.json").write_text(json.dumps(extra), "utf-8")
-    description = {
+    manifest.write(folder, _description(predictor), {card.FILE_NAME: model_card(predictor)})
+
+
+def model_card(predictor: Predictor) -> str:
+    return card.card_of(facts(predictor))
+
+
+def facts(predictor: Predictor) -> Facts:
+    description, decisions = _description(predictor), predictor.extras
+    return json.loads(json.dumps(facts_of(description, decisions)))
+
+
+def read_facts(folder: Path) -> Facts:
+    """Without opening the network, which may need TensorFlow or the user's own layers."""
+    description = manifest.read(folder)
+    with manifest.reading(folder, manifest.FILE_NAME):
+        names = set(DECISIONS) & set(description["extras"])
+        return facts_of(description, {name: _read(folder / f"{name}.json") for name in names})
+
+
+def read_readers(folder: Path) -> dict[str, Any]:
+    """How the training rows' numbers and dates were written."""
+    return _read(folder / _PREPROCESSOR).get("readers", {})
+
+
+def _description(predictor: Predictor) -> dict[str, Any]:
+    return {
         "keras_sam_version": __version__,
         "columns": predictor.schema.roles,
         "label_column": predictor.label_column,
@@ -38,7 +65,6 @@ def write_folder(predictor: Predictor, folder: Path) -> None:
         "training": predictor.record,
         "extras": list(predictor.extras),
     }
-    manifest.write(folder, description)
 
 
 def read_folder(

@@ -18,10 +18,13 @@ _RECORDED = {"model", "settings", "chosen_settings", "vectors", "history", "choi
 _VALIDATION = {"metric", "rows", "score"}
 
 
-def write(folder: Path, description: dict[str, Any]) -> None:
-    """Describe the files that are now in the folder."""
+def write(folder: Path, description: dict[str, Any], notes: dict[str, str] | None = None) -> None:
+    """Describe the files that are now in the folder, and add `notes`, which a user may edit."""
     checksums = {path.name: _checksum(path) for path in sorted(folder.iterdir())}
     head = {"format": _FORMAT, "format_version": FORMAT_VERSION, "files": checksums}
+    for name, text in (notes or {}).items():
+        (folder / name).write_text(text, "utf-8", "backslashreplace")
+    head["notes"] = {name: _checksum(folder / name) for name in notes or ()}
     (folder / FILE_NAME).write_text(json.dumps(head | description, indent=1), "utf-8")
 
 
@@ -82,8 +85,15 @@ def own_files(folder: Path) -> list[str]:
     """What we wrote in a model folder, whole or not. Nothing, if it is someone else's folder."""
     try:
         description = json.loads((folder / FILE_NAME).read_text("utf-8"))
-        return [FILE_NAME, *description["files"]] if description["format"] == _FORMAT else []
-    except (OSError, ValueError, RecursionError, KeyError, TypeError):
+        if description["format"] != _FORMAT:
+            return []
+        unedited = [
+            name
+            for name, checksum in description.get("notes", {}).items()
+            if (folder / name).is_file() and _checksum(folder / name) == checksum
+        ]
+        return [FILE_NAME, *description["files"], *unedited]
+    except (OSError, ValueError, RecursionError, KeyError, TypeError, AttributeError):
         return []
 
 

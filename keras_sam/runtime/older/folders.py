@@ -1,5 +1,7 @@
 """Brings the parts of an older folder up to the present format, in memory."""
 
+import re
+from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -7,10 +9,23 @@ import numpy as np
 from keras_sam.features.distribution import PERCENTS, Distribution
 from keras_sam.features.profile import PROFILE, Profile
 
+_HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
+
 
 def upgraded_description(description: dict[str, Any]) -> dict[str, Any]:
     """`description` is the content of `model.json`."""
-    return {"extras": []} | description  # Format 1 had none.
+    record = dict(description["training"])
+    if "ngram" in (validation := record["validation"] or {}):
+        record["validation"] = {"baseline": validation["ngram"]} | validation
+        del record["validation"]["ngram"]
+    for member in record.get("members", ()):
+        if member["name"] == "the encoder" and member.get("weight"):
+            # Only the account of the member named it.
+            name = member["how"].partition(" reads ")[0]
+            name = name if _HUB_NAME.fullmatch(name) else PureWindowsPath(name).name
+            record["encoder_used"] = {"name": name, "revision": None}
+    columns = description["columns"] | {"dates": description["columns"].get("dates", [])}
+    return {"extras": []} | description | {"training": record, "columns": columns}
 
 
 def upgraded_extras(extras: dict[str, Any]) -> dict[str, Any]:
