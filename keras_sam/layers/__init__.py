@@ -10,6 +10,7 @@ from keras_sam.layers.parts import (  # noqa: F401 - private layers, which saved
     boosted_trees,
     evidence,
     mean_vector,
+    migrated_encoder,
     sequence_encoder,
     tabular,
     word_dropout,

@@ -16,7 +16,6 @@ import tensorflow as tf
 from keras_sam.errors import KerasSamError
 from keras_sam.keras_internals import all_layers
 from keras_sam.layers import Preprocessor  # Importing the layers registers them.
-from keras_sam.layers.parts.keras_hub_encoder import import_keras_hub
 from keras_sam.runtime.archive import Archive
 from keras_sam.runtime.forms.registry import FORMS, kind_of
 
@@ -35,11 +34,13 @@ def archive_of(model: keras.Model) -> Archive:
 
 @tf.init_scope()
 def load(archive: Archive, custom_objects: dict[str, Any] | None) -> keras.Model:
-    if '"module": "keras_hub.' in json.dumps(archive.config):
-        import_keras_hub()
     try:
         with _scratch_file() as path:
             archive.write(path)
+            if '"keras_sam>PretrainedEncoder"' in json.dumps(archive.config):
+                from keras_sam.runtime.older.keras_hub import migrate
+
+                migrate(path)
             return keras.saving.load_model(path, custom_objects, compile=False, safe_mode=True)
     except (TypeError, ValueError, KeyError, OSError) as error:
         cause = str(error).rpartition("Exception encountered: ")[2].partition("\n")[0][:200]

@@ -10,7 +10,7 @@ import numpy as np
 
 from keras_sam.features.documents import Inputs
 from keras_sam.runtime.archive import Archive, SavedLayer
-from keras_sam.runtime.forms.registry import FORMS, Forward, Result, kind_of
+from keras_sam.runtime.forms.registry import FORMS, Forward, NoForm, Result, kind_of
 from keras_sam.runtime.names import EMBEDDING, EMBEDDING_LAYER, LOGITS, PROBABILITIES
 from keras_sam.runtime.threads import side_by_side
 
@@ -36,13 +36,15 @@ class _Step(NamedTuple):
 
 
 class NumpyNetwork:
-    """Raises `LookupError`, `TypeError` or `ValueError` for a model that the forms do not cover."""
+    """Raises `NoForm` for a model that the forms do not cover."""
 
     def __init__(self, archive: Archive, sample: Inputs) -> None:
         if _kind(archive.config) != "Functional":
-            raise TypeError("The model is not functional.")
+            raise NoForm("The model is not functional.")
         graph, layers = archive.config["config"], archive.layers()
         self._inputs = {(layer, call): name for name, (layer, call, _) in _named_inputs(graph)}
+        if not set(self._inputs.values()) <= set(sample):
+            raise NoForm("An input that the preprocessor does not give")
         self._steps: dict[Node, _Step] = {}
         for entry in graph["layers"]:
             if _kind(entry) != _INPUT:
@@ -51,7 +53,7 @@ class NumpyNetwork:
                     self._steps[entry["name"], call] = _step(forward, node)
         self._ends = {PROBABILITIES: _only_output(graph)} | self._embedding(graph)
         self._plan = cache(self._steps_to)
-        # Whatever no form expects, such as a mask or an argument, shows here.
+        # A mask that no form expects shows here.
         tried = self(sample, self._ends)
         self.widths = {name: tried[name].shape[1] for name in self._ends if tried[name].ndim == 2}
 
@@ -110,14 +112,17 @@ def _named_inputs(graph: dict[str, Any]) -> Any:
 
 def _only_output(graph: dict[str, Any]) -> _Tensor:
     outputs = graph["output_layers"]
-    (output,) = [outputs] if isinstance(outputs[0], str) else outputs
-    return _Tensor(*output)
+    if isinstance(outputs, dict) or not (isinstance(outputs[0], str) or len(outputs) == 1):
+        raise NoForm("Several outputs, or named ones")
+    return _Tensor(*(outputs if isinstance(outputs[0], str) else outputs[0]))
 
 
 def _forward(kind: str, layer: SavedLayer) -> Forward:
     policy = layer.config.get("dtype") or "float32"
     if (policy["config"]["name"] if isinstance(policy, dict) else policy) != "float32":
-        raise TypeError("The forms compute in float32.")
+        raise NoForm("The forms compute in float32.")
+    if kind not in FORMS:
+        raise NoForm(f"The layer {kind}")
     return FORMS[kind](layer)
 
 
@@ -127,7 +132,12 @@ def _step(forward: Forward, node: dict[str, Any]) -> _Step:
         given = kwargs.get(name)
         if not any(given if isinstance(given, list) else [given]):
             kwargs.pop(name, None)
-    return _Step(forward, _parsed(node["args"]), kwargs, "mask" in signature(forward).parameters)
+    args, parameters = _parsed(node["args"]), signature(forward)
+    try:
+        parameters.bind(*args, **kwargs)
+    except TypeError as error:
+        raise NoForm(str(error)) from error
+    return _Step(forward, args, kwargs, "mask" in parameters.parameters)
 
 
 def _parsed(argument: Any) -> Any:
@@ -135,11 +145,13 @@ def _parsed(argument: Any) -> Any:
         return list(map(_parsed, argument))
     if not isinstance(argument, dict):
         return argument
-    config = argument["config"]
-    if argument["class_name"] == "__keras_tensor__":
+    kind, config = argument.get("class_name"), argument.get("config", {})
+    if kind == "__keras_tensor__":
         return _Tensor(*config["keras_history"])
-    if argument["class_name"] == "__tuple__":
+    if kind == "__tuple__":
         return _parsed(config["value"])
+    if kind not in ("__tensor__", "__numpy__"):
+        raise NoForm(f"An argument that is a {kind or 'dict'}")
     return np.array(config["value"], config["dtype"])
 
 
@@ -161,7 +173,7 @@ def _run(step: _Step, result: Callable[[_Tensor], Result]) -> tuple[Result, ...]
     masks = [result(tensor).mask for tensor in _tensors(step.args)]
     if any(mask is not None for mask in masks):
         if not step.takes_mask:
-            raise TypeError("This form takes no mask.")
+            raise NoForm("This form takes no mask.")
         kwargs.setdefault("mask", masks[0])
     outputs = step.forward(*filled(step.args), **kwargs)
     outputs = outputs if type(outputs) is tuple else (outputs,)

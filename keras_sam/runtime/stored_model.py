@@ -13,6 +13,7 @@ from keras_sam.errors import KerasSamError
 from keras_sam.features.documents import Inputs
 from keras_sam.features.preprocessing import Preprocessing
 from keras_sam.runtime.archive import Archive
+from keras_sam.runtime.forms.registry import NoForm
 from keras_sam.runtime.numpy_network import NumpyNetwork
 
 if TYPE_CHECKING:
@@ -131,7 +132,7 @@ class StoredModel:
         self._archive, self._network = archive, None
         shapes = self._preprocessing.shapes().items()
         empty_row = {n: np.zeros([1, *(d or 1 for d in shape)], t) for n, (shape, t) in shapes}
-        with suppress(LookupError, TypeError, ValueError):  # Keras runs it, or says what is wrong.
+        with suppress(NoForm):  # Then Keras runs it.
             self._network = NumpyNetwork(archive, empty_row)
 
 

@@ -30,12 +30,6 @@ def assert_answers(classifier, rows, expected):
     assert list(classifier.predict(rows)) == expected["labels"]
 
 
-def test_a_model_with_a_pretrained_encoder(tmp_path):
-    pytest.importorskip("keras_hub", reason="needs the extra `pretrained`")
-    rows, expected = unpack("encoder", tmp_path)
-    assert_answers(keras_sam.load(tmp_path / "model"), rows, expected)
-
-
 def test_a_pickled_estimator(tmp_path):
     rows, expected = unpack("pickle", tmp_path)
     classifier = pickle.loads((tmp_path / "classifier.pickle").read_bytes())

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.lib.introspect import opt_func_info
 
-from keras_sam.runtime.forms.registry import Result
+from keras_sam.runtime.forms.registry import NoForm, Result
 from keras_sam.runtime.names import LOGITS
 
 LOWEST = np.float32(-6e4)  # as in `layers.masking`
@@ -52,6 +52,8 @@ def row_sums(values: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
 
 def activation(name: str) -> Callable[..., Result]:
     """As Keras does, it keeps the logits, which still move when the output saturates."""
+    if not isinstance(name, str) or name not in _ACTIVATIONS:
+        raise NoForm(f"The activation {name}")
     function = _ACTIVATIONS[name]
     if name in ("softmax", "sigmoid"):
         return lambda x, mask=None: Result(function(x), mask, {LOGITS: x})

@@ -7,7 +7,8 @@
 
 The outer function runs once. The inner one takes the arguments of the layer's `call`, and `mask`
 if it names that. It runs on several threads at once, so it changes none of its arguments and keeps
-no state. It returns an array or a `Result`, or a tuple of them.
+no state. It returns an array or a `Result`, or a tuple of them. Either raises `NoForm` for what it
+does not cover.
 """
 
 from collections.abc import Callable, Mapping
@@ -20,6 +21,10 @@ from keras_sam.runtime.archive import SavedLayer
 Forward = Callable[..., Any]
 Form = Callable[[SavedLayer], Forward]
 FORMS: dict[str, Form] = {}
+
+
+class NoForm(Exception):
+    """The model holds a layer, a setting or an argument that only Keras can run."""
 
 
 class Result(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 
 from keras_sam.runtime.archive import SavedLayer
 from keras_sam.runtime.forms.arithmetic import activation, product
-from keras_sam.runtime.forms.registry import Forward, Result, form
+from keras_sam.runtime.forms.registry import Forward, NoForm, Result, form
 
 _MERGES: dict[str, np.ufunc] = {
     "Add": np.add,
@@ -36,7 +36,10 @@ def _dense(layer: SavedLayer) -> Forward:
 
 @form("Rescaling")
 def _rescaling(layer: SavedLayer) -> Forward:
-    scale, offset = (_float(layer.config[name]) for name in ("scale", "offset"))
+    given = [layer.config[name] for name in ("scale", "offset")]
+    if any(isinstance(each, dict) for each in given):
+        raise NoForm("A scale or an offset that is a tensor")
+    scale, offset = map(_float, given)
     return lambda x: _float(x) * scale + offset
 
 
@@ -59,7 +62,7 @@ def _concatenate(layer: SavedLayer) -> Forward:
 def _merge(function: np.ufunc, layer: SavedLayer) -> Forward:
     def merged(parts: list[np.ndarray]) -> np.ndarray:
         if len({part.ndim for part in parts}) > 1:
-            raise ValueError("Keras broadcasts these in a way of its own.")
+            raise NoForm("Keras broadcasts these in a way of its own.")
         return reduce(function, parts)
 
     return merged
