@@ -14,15 +14,22 @@ if TYPE_CHECKING:
     from keras_sam.runtime.predictor import Predictor
     from keras_sam.tables import Examples
 
-_ROUNDING = 1e-12
-
 
 @click.command()
 @options.model_folder
 @options.data
 @click.option("--split", metavar="COL", help="Score only the rows that this column calls test.")
 @results.label
-@click.option("--by", metavar="COL", help="Also score each value of this column, or each band.")
+@click.option(
+    "--metric",
+    metavar="NAME",
+    help="The headline, and what --fail-if-worse judges: accuracy, macro_f1, log_loss, "
+    "average_precision, roc_auc, r2 or mae.",
+)
+@results.positive
+@click.option(
+    "--by", metavar="COL", help="Also score each value of this column, or each band or period."
+)
 @click.option(
     "--against", type=options.PATH, metavar="DIR", help="Give the difference from an older model."
 )
@@ -30,7 +37,8 @@ _ROUNDING = 1e-12
     "--fail-if-worse",
     type=click.FloatRange(0),
     metavar="X",
-    help="Exit with status 1 if the score is more than X below --against; 0.01 is one point.",
+    help="Exit with status 1 if accuracy or macro-F1, or --metric, is worse than --against by "
+    "more than X; 0.01 is one point.",
 )
 @click.option(
     "--errors",
@@ -58,26 +66,36 @@ def evaluate(
         raise KerasSamError("--keep chooses the columns of --errors FILE. Give that too.")
     results.check_report(flags)
     results.check_rows_file(errors, flags)
-    table = options.table(flags)
-    predictor, older = open_model(folder), open_model(against) if against else None
-    from keras_sam.analysis import evaluation as analysis
-    from keras_sam.tables import load_evaluation
+    from keras_sam.analysis.result import recorded_warnings
 
-    label, kept = results.label_column(predictor, flags), table.resolve(flags["keep"])
+    with recorded_warnings() as warned:
+        table = options.table(flags)
+        predictor, older = open_model(folder), open_model(against) if against else None
+        from keras_sam.analysis import evaluation as analysis
+        from keras_sam.tables import load_evaluation
 
-    def examples_for(model: "Predictor") -> "Examples":
-        return load_evaluation(table, model.schema, model.task, label, flags["split"])
+        label, kept = results.label_column(predictor, flags), table.resolve(flags["keep"])
 
-    evaluation = analysis.evaluate(predictor, examples_for, by, older)
+        def examples_for(model: "Predictor") -> "Examples":
+            return load_evaluation(table, model.schema, model.task, label, flags["split"])
+
+        asked = flags["metric"], flags["positive"]
+        evaluation = analysis.evaluate(predictor, examples_for, by, older, *asked)
+    scores, verdict, failed = evaluation.scores, None, False
+    scores["warnings"] = warned
+    if fail_if_worse is not None:
+        from keras_sam.analysis.evaluation.against import gate
+
+        passed, verdict = gate(scores["against"], fail_if_worse)
+        scores["against"]["passed"], failed = passed, not passed
     if errors:
         results.write_rows(evaluation.errors(kept or predictor.schema.text), errors, flags)
     if flags["report"]:
         from keras_sam.analysis.reports.evaluation import evaluation_report
 
-        results.write_report(evaluation_report(evaluation), flags)
-    results.show(evaluation.scores, flags)
-    if fail_if_worse is not None:
-        loss = -evaluation.scores["against"]["difference"]
-        if loss > fail_if_worse + _ROUNDING:
-            note(f"Failed: the model is {loss:.4f} below {against}, more than {fail_if_worse:g}.")
-            raise SystemExit(1)
+        results.write_report(evaluation_report(evaluation, folder, against, verdict), flags)
+    results.show(scores, flags)
+    if verdict:
+        note(verdict)
+    if failed:
+        raise SystemExit(1)

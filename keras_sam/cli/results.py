@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 label = click.option(
     "--label", metavar="COL", multiple=True, help="The label column, if not the one in training."
 )
+positive = click.option(
+    "--positive", metavar="CLASS", help="One class, or one of several labels, against the rest."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 report = click.option("--report", type=options.PATH, metavar="FILE.html", help="Also write a page.")
 keep = click.option("--keep", metavar="COLS", multiple=True, help="Input columns to write too.")

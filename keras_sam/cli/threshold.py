@@ -1,5 +1,6 @@
 """`keras-sam threshold`."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,24 @@ from keras_sam.runtime import manifest
     "--min-precision",
     type=float,
     metavar="P",
-    required=True,
-    help="The share of accepted rows that must be right, such as 0.95.",
+    help="The share of accepted rows, or of those given --positive, that must be right.",
 )
-@click.option("--per-class", is_flag=True, help="Reach it for each predicted class.")
+@click.option("--per-class", is_flag=True, help="Promise it for each predicted class.")
+@results.positive
+@click.option(
+    "--min-recall", type=float, metavar="R", help="The share of --positive rows that must be found."
+)
+@click.option(
+    "--miss-cost", type=float, metavar="X", help="A missed --positive row costs X false alarms."
+)
+@click.option(
+    "--confidence",
+    type=float,
+    metavar="C",
+    default=0.95,
+    show_default=True,
+    help="How sure the promise is. 0.5 only aims at it on average.",
+)
 @click.option("--split", metavar="COL", help="Use only the rows that this column calls valid.")
 @results.label
 @results.as_json
@@ -31,20 +46,21 @@ from keras_sam.runtime import manifest
 )
 @options.reading
 @options.overwrite
-def threshold(folder: Path, min_precision: float, per_class: bool, out: Path, **flags: Any) -> None:
-    """Make a model say which predictions to accept."""
+def threshold(folder: Path, out: Path, **flags: Any) -> None:
+    """Make a model say which predictions to accept, or move one class's cut-off."""
     with atomic_folder(out, overwrite=flags["overwrite"], own=manifest.own_files) as draft:
         table, predictor = options.table(flags), open_model(folder)
-        from keras_sam.analysis.threshold import check_request, with_threshold
+        from keras_sam.analysis.threshold import Request, with_threshold
         from keras_sam.runtime.folder import write_folder
         from keras_sam.tables import VALID, load_evaluation
 
-        check_request(predictor, min_precision)
+        request = Request(**{each.name: flags[each.name] for each in fields(Request)})
+        request.check(predictor)
         label = results.label_column(predictor, flags)
         examples = load_evaluation(
             table, predictor.schema, predictor.task, label, flags["split"], part=VALID
         )
-        changed, result = with_threshold(predictor, examples, min_precision, per_class)
+        changed, result = with_threshold(predictor, examples, request)
         write_folder(changed, draft)
     results.show(result, flags)
     note(f"Saved the model with its threshold to {out}.")

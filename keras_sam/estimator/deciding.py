@@ -4,34 +4,54 @@ from typing import Any, Self
 
 from keras_sam.estimator.options import Options
 from keras_sam.progress import note, verbosity
-from keras_sam.runtime.abstention import THRESHOLD
+from keras_sam.runtime.abstention import threshold_figures
 
 
 class Deciding(Options):
     def threshold(
-        self, X: Any, y: Any, *, min_precision: float = 0.95, per_class: bool = False
+        self,
+        X: Any,
+        y: Any,
+        *,
+        min_precision: float | None = None,
+        per_class: bool = False,
+        confidence: float = 0.95,
+        positive: Any = None,
+        min_recall: float | None = None,
+        miss_cost: float | None = None,
     ) -> Self:
-        """A copy of this classifier whose `predict_frame` and exports also give `accepted`.
+        """A copy of this classifier that keeps a promise on new rows like these.
 
-        It accepts as many rows as it can, by their confidence and novelty.
+        Its `predict_frame` and exports also give `accepted`, for as many rows as the promise
+        allows. With `positive`, that class's cut-off moves instead, and so the predictions change.
 
         Args:
-            X: Rows that it did not learn from.
+            X: Rows drawn as new ones will be. Any that it learnt from are left out.
             y: Their labels. A row whose label is not one of the classes should be turned away.
-            min_precision: The share of accepted rows that must be right.
-            per_class: Reach that share for each predicted class.
-        """
-        from keras_sam.analysis.threshold import check_request, with_threshold
+            min_precision: The share of the accepted rows, or of those given `positive`, that must
+                be right. Without `positive`, it is 0.95 by default.
+            per_class: Promise that share for each predicted class.
+            confidence: How sure the promise is. 0.5 only aims at it on average.
+            positive: One class, or one of several labels, to set against the rest.
+            min_recall: The share of the `positive` rows that must be found.
+            miss_cost: How many false alarms are as bad as one missed `positive` row.
 
-        check_request(self._predictor, min_precision)
-        gated, wanted = type(self)(**self.get_params(deep=False)), float(min_precision)
+        Raises:
+            KerasSamError: If the rows cannot promise it. The message says what they could.
+        """
+        from keras_sam.analysis.threshold import Request, with_threshold
+
+        if positive is None and min_precision is None:
+            min_precision = 0.95
+        request = Request(min_precision, per_class, confidence, positive, min_recall, miss_cost)
+        request.check(self._predictor)
+        changed = type(self)(**self.get_params(deep=False))
         with verbosity(bool(self.verbose)):
-            examples = self._examples(X, y)
-            gated._fitted, result = with_threshold(self._predictor, examples, wanted, per_class)
-            note(f"{result.listings[0].note} That is {result['coverage']:.1%} of these rows.")
-        return gated
+            changed._fitted, result = with_threshold(self._predictor, self._examples(X, y), request)
+            note(result.listings[0].note)
+        return changed
 
     @property
     def threshold_(self) -> dict[str, Any] | None:
-        """What `keras-sam threshold --json` prints, if the classifier has a threshold."""
-        return self._predictor.extras.get(THRESHOLD, {}).get("figures")
+        """What the last `keras-sam threshold --json` printed, if the classifier has a threshold."""
+        return threshold_figures(self._predictor.extras)

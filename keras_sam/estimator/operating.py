@@ -30,7 +30,16 @@ class Operating(Options):
         frame.attrs = {}
         return frame.set_axis(X.index) if isinstance(X, pd.DataFrame | pd.Series) else frame
 
-    def evaluate(self, X: Any, y: Any, *, by: Any = None, against: Any = None) -> dict[str, Any]:
+    def evaluate(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        by: Any = None,
+        against: Any = None,
+        metric: str | None = None,
+        positive: Any = None,
+    ) -> dict[str, Any]:
         """All scores with their intervals, as `keras-sam evaluate --json` prints them.
 
         Args:
@@ -38,17 +47,22 @@ class Operating(Options):
             y: Their answers. Rows without one are skipped.
             by: A column of `X`, or a value for each row: also score each segment.
             against: An older estimator or model folder, to give the paired difference from.
+            metric: The score that comes first, and that segments and differences are given in.
+            positive: A class to set against the rest. Of two, the rarer is by default.
 
         Returns:
             A dict, which a notebook shows as tables.
         """
         from keras_sam.analysis.evaluation import evaluate
+        from keras_sam.analysis.result import recorded_warnings
 
         def examples_for(model: Predictor) -> Examples:
             return evaluation_from(X, y, model.schema, model.task)
 
-        with verbosity(bool(self.verbose)):
-            return evaluate(self._predictor, examples_for, by, _older(against)).scores
+        with verbosity(bool(self.verbose)), recorded_warnings() as warned:
+            found = evaluate(self._predictor, examples_for, by, _older(against), metric, positive)
+        found.scores["warnings"] = warned
+        return found.scores
 
     def suggest(self, X: Any, rows: int = 100, *, keep: Sequence[str] = ()) -> pd.DataFrame:
         """The rows that are most worth labelling next: uncertain, varied, and without repeats.

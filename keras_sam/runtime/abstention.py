@@ -13,6 +13,7 @@ from keras_sam.runtime.names import ACCEPTED, EMBEDDING, NOVELTY, PROBABILITIES
 # The names of a model's extras, beside NOVELTY.
 CENTRES = "novelty_centres"  # (centres, width), each the mean direction of some training rows
 THRESHOLD = "threshold"
+CUTOFFS = "cutoffs"  # by class, the figures of each cut-off that was moved, the latest last
 # Floors under the logarithms, and under a step's width, so that rounding cannot move a result.
 _LEAST_DOUBT, _LEAST_DISTANCE, _NARROWEST_STEP = 1e-6, 0.01, 0.02
 
@@ -62,10 +63,20 @@ def novelty(
 def acceptance(
     task: Any, extras: Mapping[str, Any], outputs: Mapping[str, Any], ops: Any = np
 ) -> dict[str, Any]:
-    """The least confidence is that of the class that the row is filed under."""
-    policy = extras[THRESHOLD]
-    least = np.array(policy["confidence"], np.float32)
-    accepted = outputs["confidence"] >= ops.take(least, task.leading(outputs[PROBABILITIES], ops))
+    """The limits are those of the class that the row is filed under."""
+    policy, classes = extras[THRESHOLD], task.leading(outputs[PROBABILITIES], ops)
+
+    def limit(name: str) -> Any:
+        return ops.take(np.full(task.width, policy[name], np.float32), classes)
+
+    accepted = outputs["confidence"] >= limit("confidence")
     if policy["novelty"] is not None:
-        accepted = ops.logical_and(accepted, outputs[NOVELTY] <= np.float32(policy["novelty"]))
+        accepted = ops.logical_and(accepted, outputs[NOVELTY] <= limit("novelty"))
     return {ACCEPTED: accepted}
+
+
+def threshold_figures(extras: Mapping[str, Any]) -> dict[str, Any] | None:
+    """What the last `threshold` printed. A new cut-off drops the threshold, so that is later."""
+    if THRESHOLD in extras:
+        return extras[THRESHOLD]["figures"]
+    return next(reversed(extras.get(CUTOFFS, {}).values()), None)

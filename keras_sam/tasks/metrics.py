@@ -137,15 +137,19 @@ def majority(
         np.broadcast_to(answers[np.argmax(totals * task.known(answers))], answers.shape),
         np.ones(len(answers)),
     )
-    if positive is None and is_binary(task):
+    if METRICS[metric].for_one_class and positive is None:
         positive = rarest(task, targets)
     return value_of(task, metric, _outcomes(task, answers, constant, positive), totals)
 
 
-def ranked(task: Task, targets: np.ndarray, outputs: np.ndarray, positive: int) -> Outcomes:
-    """The further outcomes that the metrics for one class need."""
-    has = with_classes(task).has(targets, positive)
-    return {"positive": has, "probability": outputs[:, positive].copy()}
+def ranked(task: Task, targets: np.ndarray, predictions: Predictions, positive: int) -> Outcomes:
+    """The further outcomes that setting one class against the rest needs."""
+    has = with_classes(task).has
+    return {
+        "positive": has(targets, positive),
+        "flagged": has(predictions.decisions, positive),
+        "probability": predictions.probabilities[:, positive].copy(),
+    }
 
 
 def value_of(task: Task, metric: str, outcomes: Outcomes, weights: Any = None) -> float:
@@ -204,5 +208,5 @@ def _outcomes(
     if positive is None and is_binary(task):
         positive = rarest(task, targets)
     if positive is not None:
-        outcomes |= ranked(task, targets, predictions.probabilities, positive)
+        outcomes |= ranked(task, targets, predictions, positive)
     return outcomes

@@ -1,16 +1,19 @@
+import copy
 import pickle
 import subprocess
 import sys
 import tracemalloc
 from itertools import pairwise
+from types import MappingProxyType
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.metrics import average_precision_score, f1_score, log_loss, roc_auc_score
 
+import keras_sam
 from keras_sam import KerasSamError
 from keras_sam.analysis import rows as listing
 from keras_sam.analysis.evaluation import evaluate
@@ -79,10 +82,90 @@ def test_the_difference_is_paired_and_is_a_release_gate(run, saved):
         *np.flatnonzero(new != old)
     ]
 
-    gate = "evaluate old rows.csv --against new --fail-if-worse"
+    gate = "evaluate old rows.csv --against new --metric accuracy --fail-if-worse"
     assert "Failed" in run(f"{gate} {gain.mean() - 0.001}", status=1).err
     run(f"{gate} {gain.mean()}")
     run("evaluate new rows.csv --against old --fail-if-worse 0")
+
+
+def test_the_gate_sees_a_rare_class_that_accuracy_hides(run):
+    """Both models read a score that ranks the rows, and differ only in their cut-offs."""
+    scores = np.linspace(0, 1, 400)
+    rows = pd.DataFrame({"text": "A payment", "score": scores, "label": "ok"})
+    rows.loc[[385, 388, 391, 392, 395, 398, 399], "label"] = "fraud"
+    classifier = keras_sam.DocumentClassifier(
+        model="ngram", text="text", numeric="score", verbose=False
+    ).fit(rows, rows["label"].mask(scores > 0.7, "fraud"))
+    rows["score"] = np.where(np.arange(400) < 384, 0.1, np.linspace(-4.5, 0.8, 400))
+    probabilities = classifier.predict_proba(rows)[:, 0]
+    for name, flagged in (("old", 9), ("new", 2)):
+        task = classifier._predictor.task
+        classifier._predictor.task = task.with_cutoff(0, float(np.sort(probabilities)[-flagged]))
+        classifier.save(name)
+    rows.to_csv("rows.csv", index=False)
+    gate = "evaluate new rows.csv --label label --against old --fail-if-worse 0"
+    assert "Failed: macro-F1 is worse" in run(gate, status=1).err
+    for metric in ("accuracy", "log_loss", "average_precision"):
+        found = run.json(f"{gate} --metric {metric}")
+        assert (found["positive"], found["recall"]) == ("fraud", 2 / 7)
+        assert found["against"]["passed"] and found["against"]["metric"] == metric
+    assert found["majority"]["accuracy"] == pytest.approx(393 / 400)
+
+
+def test_a_lower_loss_passes_the_gate(run, saved):
+    gate = "rows.csv --metric log_loss --fail-if-worse 0 --against"
+    found = run.json(f"evaluate new {gate} old")["against"]
+    now, before = (log_loss(FRAME["team"], each.predict_proba(FRAME)) for each in both())
+    assert found["difference"] == pytest.approx(now - before, abs=1e-4)
+    assert found["interval"][0] < found["difference"] < found["interval"][1] < 0
+    run(f"evaluate old {gate} new", status=1)
+
+
+def test_a_positive_class_has_scikit_learns_scores_and_its_own_calibration():
+    classifier, wanted = both()[1], FRAME["team"] == "billing"
+    found = classifier.evaluate(FRAME, FRAME["team"], positive="billing", metric="roc_auc")
+    probabilities = classifier.predict_proba(FRAME)[:, 0]
+    assert found["average_precision"] == pytest.approx(
+        average_precision_score(wanted, probabilities)
+    )
+    assert found["roc_auc"] == pytest.approx(roc_auc_score(wanted, probabilities))
+    assert found["majority"]["average_precision"] == pytest.approx(wanted.mean())
+    for point in found["precision_recall_curve"]:
+        flagged = probabilities >= point["cutoff"]
+        assert point["precision"] == pytest.approx(wanted[flagged].mean())
+        assert point["recall"] == pytest.approx(flagged[wanted].mean())
+    top, sure = found["positive_calibration"][-1], probabilities >= 0.8
+    assert (top["count"], top["observed"]) == (sure.sum(), wanted[sure].mean())
+    assert "roc_auc" not in classifier.evaluate(FRAME, FRAME["team"])
+
+
+def test_several_labels_are_counted_one_by_one_and_only_where_present():
+    old = fitted("ngram", multi_label=True)
+    new = copy.copy(old)
+    new._fitted = copy.copy(old._fitted)
+    new._fitted.task = old._fitted.task.with_cutoff(0, 1.1)
+    given = old.predict(FRAME)
+    lost = sum("billing" in tags for tags in given)
+    found = new.evaluate(FRAME, [[*tags, "other"] for tags in given], against=old)["against"]
+    assert (found["worse"], found["better"]) == (lost, 0) and lost
+    assert {k: v["newly_missed"] for k, v in found["per_label"].items()} == {"billing": lost}
+    segments = old.evaluate(FRAME, given, by=[";".join(tags) for tags in given])["by"]
+    assert {each["macro_f1"] for each in segments.values()} == {1}
+
+
+@pytest.mark.parametrize(
+    ("step", "first", "rows"),
+    [
+        ("h", "2024-01-01", 24),
+        ("12h", "week of 2024-01-01", 14),
+        ("D", "2024-01", 31),
+        ("W", "2024 Q1", 13),
+    ],
+)
+def test_dates_are_grouped_by_period(step, first, rows):
+    times = pd.date_range("2024-01-01", periods=150, freq=step).strftime("%Y-%m-%d %H:%M")
+    found = both()[0].evaluate(FRAME, FRAME["team"], by=[*times[:-1], None])["by"]
+    assert (next(iter(found)), found[first]["rows"], found["(missing)"]["rows"]) == (first, rows, 1)
 
 
 def test_the_errors_file_has_the_mistakes_surest_first_and_then_the_changes(run, saved):
@@ -119,7 +202,7 @@ def test_listed_rows_keep_their_order_across_reads_and_their_columns_apart(monke
 def test_rows_of_unknown_classes_are_counted_named_and_followed():
     frame = FRAME.copy()
     frame.loc[:9, ["text", "team"]] = ["Why is the sky blue?", "science"]
-    classifier = both()[1].threshold(FRAME, FRAME["team"], min_precision=0.9)
+    classifier = both()[1].threshold(FRAME, FRAME["team"], min_precision=0.9, confidence=0.5)
     with pytest.warns(KerasSamWarning, match='not seen in training in 10 rows: "science"'):
         found = classifier.evaluate(frame, frame["team"])
     answers, unknown = classifier.predict_frame(frame), frame["team"] == "science"
@@ -148,6 +231,7 @@ class ManyClasses:
 
     task = SingleLabel(tuple(range(1000)), tuple(map(str, range(1000))))
     schema, fingerprints = Schema("text"), np.zeros(0, np.uint64)
+    record = extras = MappingProxyType({})
 
     def answer_chunks(self, chunks):
         for columns in chunks:
@@ -181,6 +265,9 @@ def test_evaluating_and_the_report_leave_tensorflow_out(saved):
     [
         ("--fail-if-worse 0.01", "needs --against"),
         ("--against old --fail-if-worse nan", "takes a number"),
+        ("--metric r2", "Choose from accuracy"),
+        ("--metric roc_auc", "--positive"),
+        ("--positive biling", 'Did you mean "billing"'),
         ("--keep text", "--errors"),
         ("--by chanel", 'Did you mean "channel"'),
         ("--errors rows.csv", "--overwrite"),

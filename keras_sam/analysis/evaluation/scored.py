@@ -1,19 +1,20 @@
 """One pass of a model over labelled rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from keras_sam.errors import warn
 from keras_sam.progress import with_progress
+from keras_sam.runtime.learnt import were_learnt
 from keras_sam.runtime.names import ACCEPTED, NOVELTY
 from keras_sam.runtime.predictor import Predictor
-from keras_sam.tables import Columns, Examples, text_fingerprints
-from keras_sam.tasks import with_classes
-from keras_sam.tasks.scoring.scorer import Outcomes, Scorer, joined
+from keras_sam.tables import Columns, Examples
+from keras_sam.tasks import Regression, metrics, with_classes
+from keras_sam.tasks.scoring.scorer import Outcomes, Scorer, joined, readable, selected
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Scored:
     examples: Examples
     outcomes: Outcomes
     answers: pd.DataFrame  # the prediction, then how sure the model was of it
+    learnt: np.ndarray  # which rows the model was trained on
+    positive: int | None  # the class that is set against the rest
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -42,30 +45,48 @@ class Scored:
         rows = np.concatenate([np.zeros(0, int), *self.unseen.values()])
         return np.isin(np.arange(len(self.examples)), rows)
 
-    def differs_from(self, other: "Scored") -> np.ndarray:
-        return (self.answers.iloc[:, 0] != other.answers.iloc[:, 0]).to_numpy()
+    def value(self, metric: str, weights: np.ndarray | None = None) -> float:
+        return metrics.value_of(self.examples.task, metric, self.outcomes, weights)
+
+    def truths(self, rows: np.ndarray) -> list[str]:
+        """Those rows' true answers, for a person to read."""
+        task, targets = self.examples.task, self.examples.targets[rows]
+        if isinstance(task, Regression):
+            return list(map(readable, targets))
+        return [text or "(none)" for text in task.texts(targets)]
+
+    def only(self, rows: np.ndarray) -> Self:
+        """Those rows, by their numbers or a mask."""
+        arrays = {
+            name: getattr(self.examples, name)[rows] for name in ("positions", "targets", "part")
+        }
+        return replace(
+            self,
+            examples=replace(self.examples, **arrays),
+            outcomes=selected(self.outcomes, rows),
+            answers=self.answers.iloc[rows],
+            learnt=self.learnt[rows],
+        )
 
 
-def score_rows(predictor: Predictor, examples: Examples, subject: str) -> Scored:
-    scorer, fingerprints = examples.task.scorer(), []
+def score_rows(predictor: Predictor, examples: Examples, positive: Any = None) -> Scored:
+    """`positive` is one of the model's classes, in any spelling."""
+    task, learnt, fingerprints = examples.task, [], np.sort(predictor.fingerprints)
+    class_id = None if positive is None else with_classes(predictor.task).index(positive)
 
     def chunks() -> Iterator[Columns]:
         for columns in with_progress(examples.features(), "Predicting"):
-            fingerprints.append(text_fingerprints(columns, examples.schema))
+            learnt.append(were_learnt(columns, examples.schema, fingerprints, predictor.extras))
             yield columns
 
-    outcomes, answers, start = [], [], 0
+    scorer, outcomes, answers, start = task.scorer(), [], [], 0
     for predictions, outputs in predictor.answer_chunks(chunks()):
-        stop = start + len(predictions.decisions)
-        outcomes.append(scorer.outcomes(examples.targets[start:stop], predictions))
+        targets = examples.targets[start : start + len(predictions.decisions)]
+        outcomes.append(scorer.outcomes(targets, predictions))
+        if class_id is not None:
+            outcomes[-1] |= metrics.ranked(task, targets, predictions, class_id)
         added = {name: outputs[name] for name in (NOVELTY, ACCEPTED) if name in outputs}
         answers.append(pd.DataFrame(predictor.task.scorer().answers(predictions) | added))
-        start = stop
-
-    texts = np.concatenate(fingerprints)
-    if seen := int(np.isin(texts[texts != 0], predictor.fingerprints).sum()):
-        warn(
-            f"{seen:,} of the {len(examples):,} rows have a text that {subject} was trained on, "
-            "which flatters the scores. Score other rows, such as those of --split."
-        )
-    return Scored(predictor, examples, joined(outcomes), pd.concat(answers, ignore_index=True))
+        start += len(targets)
+    frame = pd.concat(answers, ignore_index=True)
+    return Scored(predictor, examples, joined(outcomes), frame, np.concatenate(learnt), class_id)

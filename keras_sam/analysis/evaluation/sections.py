@@ -3,94 +3,82 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from keras_sam.analysis.evaluation.scored import Scored
 from keras_sam.analysis.evaluation.segments import Segments
-from keras_sam.analysis.rows import cells_at
-from keras_sam.cells import counted, listed, text_of
+from keras_sam.cells import counted, listed, quoted
 from keras_sam.runtime.names import ACCEPTED, NOVELTY
+from keras_sam.tasks import Regression, metrics
+from keras_sam.tasks.metrics import METRICS
 from keras_sam.tasks.scoring import bootstrap
-from keras_sam.tasks.scoring.scorer import Listing, Scores, selected
+from keras_sam.tasks.scoring.ranking import Curve
+from keras_sam.tasks.scoring.scorer import Listing, Scores, readable
 
 Section = tuple[Scores, list[Listing]]
-_INTERVAL = f"{bootstrap.LEVEL:.0%} interval"
-_CHANGES_IN_JSON, _CHANGES_LISTED, _CHARACTERS_LISTED = 1_000, 10, 60
+INTERVAL = f"{bootstrap.LEVEL:.0%} interval"
+_IN_USERS_UNITS = ("mae", "rmse")
 _NOVEL = 0.95
 
 
-def headline(scored: Scored) -> Section:
-    scores = scored.scorer.scores(scored.outcomes)
+def headline(scored: Scored, metric: str) -> Section:
+    task, targets = scored.examples.task, scored.examples.targets
+    scores = {"metric": metric} | scored.scorer.details(scored.outcomes) | _estimates(scored)
+    floors = scores["majority"] = {
+        name: metrics.majority(task, name, targets, positive=scored.positive)
+        for name in _metrics(scored)
+    }
     rows = [
-        [title, scores[key], spelled(scores["intervals"].get(key))]
-        for key, title in scored.scorer.titles.items()
+        [
+            title,
+            figure(key, scores[key]),
+            spelled(scores["intervals"].get(key), key),
+            figure(key, floors.get(key)),
+        ]
+        for key, title in titles(scored, metric).items()
     ]
-    title = f"Scores on {counted(scores['rows'], 'row')}"
-    return scores, [Listing("scores", title, ["Score", "Value", _INTERVAL], rows)]
+    header = ["Score", "Value", INTERVAL, scored.scorer.constant]
+    return scores, [Listing("scores", f"Scores on {counted(scores['rows'], 'row')}", header, rows)]
+
+
+def titles(scored: Scored, metric: str) -> dict[str, str]:
+    """Of the headline's scores, the metric's first."""
+    named = dict(scored.scorer.titles)
+    if scored.positive is not None:
+        label = quoted(scored.examples.task.names[scored.positive])
+        named |= {n: f"{m.heading} of {label}" for n, m in METRICS.items() if m.for_one_class}
+    return {metric: named[metric]} | named
 
 
 def details(scored: Scored) -> Section:
     return {}, scored.scorer.listings(scored.scorer.details(scored.outcomes))
 
 
-def by_segment(scored: Scored, segments: Segments) -> Section:
-    scorer, metric = scored.scorer, scored.examples.task.metric
-    figures = {
-        name: scorer.headline(selected(scored.outcomes, rows))
-        for name, rows in segments.rows.items()
-    }
+def by_segment(scored: Scored, segments: Segments, metric: str) -> Section:
+    figures = {name: _estimates(scored.only(rows)) for name, rows in segments.rows.items()}
+    own, second = scored.examples.task.metric, scored.scorer.second
+    second = own if metric == second else second
+    names, title = list(figures), f"By {segments.column}"
+    if not segments.are_periods:
+        names.sort(key=lambda name: METRICS[metric].sign * figures[name].get(metric, np.inf))
+        title += ", worst first"
     rows = [
-        [name, each["rows"], each[metric], spelled(each["intervals"][metric]), each[scorer.second]]
-        for name, each in sorted(figures.items(), key=lambda item: item[1][metric])
+        [
+            name,
+            each["rows"],
+            figure(metric, each.get(metric)),
+            spelled(each["intervals"].get(metric), metric),
+            figure(second, each[second]),
+        ]
+        for name, each in zip(names, map(figures.__getitem__, names), strict=True)
     ]
     header = [
         segments.column,
         "Rows",
-        scorer.titles[metric],
-        _INTERVAL,
-        scorer.titles[scorer.second],
+        METRICS[metric].heading,
+        INTERVAL,
+        scored.scorer.titles[second],
     ]
-    return {"by": figures}, [Listing("by", f"By {segments.column}, worst first", header, rows)]
-
-
-def difference(scored: Scored, older: Scored) -> Section:
-    """Both models see the same resamples, so a difference can be clear where intervals overlap."""
-    metric, both = scored.examples.task.metric, (scored, older)
-    now, before = (each.scorer.overall(each.outcomes["tallies"])[metric] for each in both)
-    draws = bootstrap.resampled(scored.scorer.figures, [each.outcomes["tallies"] for each in both])
-    interval = bootstrap.interval(draws[0][metric] - draws[1][metric], now - before)
-    gains = scored.scorer.gains(scored.outcomes, older.outcomes)
-    changed = np.flatnonzero(scored.differs_from(older))
-    changed = changed[np.argsort(gains[changed], kind="stable")]
-    figures: Scores = {
-        "metric": metric,
-        "score": before,
-        "difference": now - before,
-        "interval": interval,
-        "changed": len(changed),
-        "better": int((gains > 0).sum()),
-        "worse": int((gains < 0).sum()),
-        "changed_rows": _changes(scored, older, changed[:_CHANGES_IN_JSON]),
-    }
-    row = [
-        scored.scorer.titles[metric],
-        before,
-        now,
-        f"{now - before:+.3f}",
-        spelled(interval, "+"),
-    ]
-    note = (
-        f"{counted(len(changed), 'row')} changed: {figures['better']:,} for the better and "
-        f"{figures['worse']:,} for the worse."
-    )
-    header = ["Score", "Older", "This model", "Difference", _INTERVAL]
-    listings = [Listing("against", "Against the older model", header, [row], note=note)]
-    if shown := figures["changed_rows"][:_CHANGES_LISTED]:
-        texts = _openings(scored, changed[:_CHANGES_LISTED])
-        rows = [[*each.values(), text] for each, text in zip(shown, texts, strict=True)]
-        header = ["Row", "Label", "Older", "This model", "Text"]
-        listings.append(Listing("changes", "Changed rows, worst first", header, rows, left=5))
-    return {"against": figures}, listings
+    return {"by": figures}, [Listing("by", title, header, rows)]
 
 
 def abstention(scored: Scored) -> Section:
@@ -108,7 +96,7 @@ def abstention(scored: Scored) -> Section:
             "precision": precision,
             "interval": interval,
         }
-        header = ["Accepted", "Coverage", "Precision", _INTERVAL]
+        header = ["Accepted", "Coverage", "Precision", INTERVAL]
         row = [count, coverage, precision if count else "", spelled(interval)]
         listings.append(Listing("threshold", "With its threshold", header, [row], left=0))
     if unknown.any():
@@ -119,7 +107,7 @@ def abstention(scored: Scored) -> Section:
         if NOVELTY in answers and not unknown.all():
             novelty = answers[NOVELTY].to_numpy()
             found["novel"] = int((novelty[unknown] >= _NOVEL).sum())
-            found["novelty_auroc"] = _auroc(novelty, unknown)
+            found["novelty_auroc"] = Curve.of(unknown, novelty).roc_auc
             header += [f"Novelty from {_NOVEL}", "Novelty's AUROC"]
         note = f"Their labels: {labels}."
         title = "Rows of unknown classes"
@@ -128,31 +116,32 @@ def abstention(scored: Scored) -> Section:
     return figures, listings
 
 
-def spelled(interval: list[float] | None, sign: str = "") -> str:
-    return " to ".join(f"{end:{sign}.3f}" for end in interval or ())
+def figure(name: str, value: float | None, sign: str = "") -> str:
+    """The value of the score of that name."""
+    if value is None:
+        return ""
+    return readable(value, sign) if name in _IN_USERS_UNITS else f"{value:{sign},.3f}"
 
 
-def _auroc(values: np.ndarray, positive: np.ndarray) -> float:
-    """The chance that a positive row has the higher value, with ties counting half."""
-    ranks, count = pd.Series(values).rank().to_numpy(), int(positive.sum())
-    return float((ranks[positive].mean() - (count + 1) / 2) / (len(values) - count))
+def spelled(interval: list[float] | None, name: str = "", sign: str = "") -> str:
+    return " to ".join(figure(name, end, sign) for end in interval or ())
 
 
-def _changes(scored: Scored, older: Scored, rows: np.ndarray) -> list[dict[str, Any]]:
-    examples = scored.examples
-    columns = {
-        "row": examples.positions[rows] + 1,
-        "label": examples.task.texts(examples.targets[rows]),
-        "previous": older.answers.iloc[rows, 0].to_numpy(),
-        "predicted": scored.answers.iloc[rows, 0].to_numpy(),
-    }
-    return pd.DataFrame(columns).to_dict("records")
-
-
-def _openings(scored: Scored, rows: np.ndarray) -> list[str]:
-    examples = scored.examples
-    cells = cells_at(examples.table, examples.positions[rows], examples.schema.text)
-    texts = (" ".join(" ".join(map(text_of, row)).split()) for row in cells.to_numpy())
+def _metrics(scored: Scored) -> list[str]:
+    """Those that these rows have. A ranking needs rows with the positive class and without."""
+    for_numbers = isinstance(scored.examples.task, Regression)
+    is_ranked = scored.positive is not None and len(np.unique(scored.outcomes["positive"])) == 2
     return [
-        t if len(t) <= _CHARACTERS_LISTED else t[: _CHARACTERS_LISTED - 3] + "..." for t in texts
+        name
+        for name, metric in METRICS.items()
+        if metric.for_numbers == for_numbers and (is_ranked or not metric.for_one_class)
     ]
+
+
+def _estimates(scored: Scored) -> Scores:
+    """`rows`, the scores and their `intervals`."""
+    scores = scored.scorer.headline(scored.outcomes)
+    for name in _metrics(scored):
+        found = metrics.estimate_of(scored.examples.task, name, scored.outcomes)
+        scores[name], scores["intervals"][name] = found
+    return scores

@@ -1,8 +1,10 @@
 """The page that `keras-sam evaluate --report` writes."""
 
+from pathlib import Path
+
 import numpy as np
 
-from keras_sam.analysis.evaluation import Evaluation
+from keras_sam.analysis.evaluation import Evaluation, sections
 from keras_sam.analysis.evaluation.scored import Scored
 from keras_sam.analysis.evaluation.segments import bands_of
 from keras_sam.analysis.reports import render
@@ -21,11 +23,17 @@ _CURVES = {
 }
 
 
-def evaluation_report(evaluation: Evaluation) -> str:
+def evaluation_report(
+    evaluation: Evaluation, folder: Path, older: Path | None, verdict: str | None
+) -> str:
+    """`verdict` is the gate's."""
     scored, record = evaluation.scored, evaluation.scored.predictor.record
     return render(
         "evaluation.html",
         model=record["model"],
+        names=_names([folder, older] if older else [folder]),
+        verdict=verdict,
+        keys=list(sections.titles(scored, evaluation.scores["metric"])),
         source=scored.examples.table.name,
         skipped=scored.examples.skipped,
         scorer=scored.scorer,
@@ -38,6 +46,14 @@ def evaluation_report(evaluation: Evaluation) -> str:
         wrong=int((scored.outcomes["errors"] > 0).sum()),
         mistakes=_mistakes(scored),
     )
+
+
+def _names(folders: list[Path]) -> list[str]:
+    """The last parts of their paths, as many as tell them apart."""
+    paths = [folder.absolute().parts for folder in folders]
+    depths = range(1, max(map(len, paths)))
+    depth = next((d for d in depths if len({path[-d:] for path in paths}) == len(paths)), 1)
+    return ["/".join(path[-depth:]) for path in paths]
 
 
 def _by_length(scored: Scored) -> Listing:
@@ -74,9 +90,7 @@ def _mistakes(scored: Scored) -> list[tuple[int, str, Explanation]]:
         focus = scored.outcomes["focus"][rows]
         explanations = explain_rows(scored.predictor, columns, focus, progress)
     truths = [
-        (text or "none") + " (not seen in training)" * bool(unknown)
-        for text, unknown in zip(
-            examples.task.texts(examples.targets[rows]), scored.unknown[rows], strict=True
-        )
+        text + " (not seen in training)" * bool(unknown)
+        for text, unknown in zip(scored.truths(rows), scored.unknown[rows], strict=True)
     ]
     return list(zip((examples.positions[rows] + 1).tolist(), truths, explanations, strict=True))

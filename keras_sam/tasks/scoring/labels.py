@@ -27,6 +27,7 @@ class LabelScorer(Scorer):
         "log_loss": "Log loss",
         "calibration_error": "Calibration error",
     }
+    constant = "Commonest class"
     page = "labels.html"
     shares: ClassVar[tuple[str, ...]]  # the figures that are the share of right rows
 

@@ -13,6 +13,7 @@ from keras_sam.tasks.task import Predictions
 
 class MultiLabelScorer(LabelScorer):
     titles: ClassVar = LabelScorer.titles | {"accuracy": "Accuracy (all labels right)"}
+    constant = "Commonest labels"
     second = "micro_f1"
     shares = ("accuracy",)
 

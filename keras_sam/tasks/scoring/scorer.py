@@ -1,5 +1,6 @@
 """What every task's scoring has in common."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple
@@ -32,9 +33,19 @@ class Listing(NamedTuple):
     note: str = ""
 
 
+def readable(number: float, sign: str = "") -> str:
+    """In the user's own units, however large or small: four digits or more, and no exponent."""
+    if not 1e-12 < abs(number) < 1e15:
+        return f"{number:{sign}.4g}"
+    decimals = max(3 - math.floor(math.log10(abs(number))), 0)
+    text = f"{number:{sign},.{decimals}f}"
+    return text.rstrip("0").removesuffix(".") if decimals else text
+
+
 class Scorer(ABC):
     titles: ClassVar[dict[str, str]]  # of the headline scores; the first must be in `figures`
     second: ClassVar[str]  # the figure shown beside the task's `metric`
+    constant: ClassVar[str]  # the heading for what one answer to all rows would score
     page: ClassVar[str]  # the report's template for this task's own sections
 
     def __init__(self, task: Task) -> None:
@@ -67,7 +78,7 @@ class Scorer(ABC):
         return errors / np.maximum(errors + np.median(errors), 1e-30), decisions
 
     def gains(self, now: Outcomes, before: Outcomes) -> np.ndarray:
-        """How much better each row is answered than by an older model."""
+        """How much better each row is answered than by an older model, if it has one answer."""
         return before["errors"] - now["errors"]
 
     def details(self, outcomes: Outcomes) -> Scores:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from keras_sam.tasks.scoring.bootstrap import share_interval
-from keras_sam.tasks.scoring.scorer import Listing, Outcomes, Scorer, Scores
+from keras_sam.tasks.scoring.scorer import Listing, Outcomes, Scorer, Scores, readable
 from keras_sam.tasks.task import Predictions
 
 _BANDS = 5
@@ -23,6 +23,7 @@ class RegressionScorer(Scorer):
         "interval_coverage": "Within the 90% interval",
     }
     second = "mae"
+    constant = "One value for all"
     page = "values.html"
 
     def outcomes(self, targets: np.ndarray, predictions: Predictions) -> Outcomes:
@@ -94,7 +95,13 @@ class RegressionScorer(Scorer):
 
     def listings(self, scores: Scores) -> list[Listing]:
         rows = [
-            [f"{band['from']:,.5g} to {band['to']:,.5g}", *list(band.values())[2:]]
+            [
+                f"{readable(band['from'])} to {readable(band['to'])}",
+                band["rows"],
+                readable(band["mean_error"]),
+                readable(band["mae"]),
+                band["interval_coverage"],
+            ]
             for band in scores["by_value"]
         ]
         header = ["Predicted", "Rows", "Mean error", "MAE", "Within interval"]

@@ -1,0 +1,60 @@
+"""Telling the rows that a model learnt from new ones, whose scores alone can be trusted.
+
+A row is known by its text. But a stock text, such as a merchant's name, comes again and again with
+other values in the other columns, and there only the whole row tells.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from keras_sam.tables import Columns, Schema, text_fingerprints
+
+# The extra: a Bloom filter of the stock texts and of all rows. One guess in 256 at a row's values
+# matches by chance, so trying every value does not give them away.
+STOCK_ROWS = "stock_rows"
+_BYTES_A_KEY = 32
+
+
+def stock_rows(chunks: Iterable[Columns], schema: Schema) -> dict[str, np.ndarray]:
+    """The extras for a model that learnt these rows: none, unless some texts are stock."""
+    pairs = [
+        np.column_stack([text_fingerprints(columns, schema), _row_fingerprints(columns, schema)])
+        for columns in chunks
+    ]
+    texts, rows = np.unique(np.vstack([np.zeros((0, 2), np.uint64), *pairs]), axis=0).T
+    texts, counts = np.unique(texts, return_counts=True)
+    if not (counts > 1).any():
+        return {}
+    keys = np.concatenate([texts[counts > 1], rows])
+    bits = np.zeros(len(keys) * _BYTES_A_KEY, np.uint8)
+    np.bitwise_or.at(bits, *_places(keys, bits))
+    return {STOCK_ROWS: bits}
+
+
+def were_learnt(
+    columns: Columns, schema: Schema, fingerprints: np.ndarray, extras: Mapping[str, Any]
+) -> np.ndarray:
+    """`fingerprints` are the sorted ones of the texts that the model learnt."""
+    texts = text_fingerprints(columns, schema)
+    first, last = (np.searchsorted(fingerprints, texts, side) for side in ("left", "right"))
+    seen = (last > first) & (texts != 0)
+    if (bits := extras.get(STOCK_ROWS)) is None:
+        return seen
+    return seen & (_holds(bits, _row_fingerprints(columns, schema)) | ~_holds(bits, texts))
+
+
+def _row_fingerprints(columns: Columns, schema: Schema) -> np.ndarray:
+    spelt = {name: np.array(list(map(str, columns[name])), object) for name in schema.columns}
+    return text_fingerprints(spelt, Schema(schema.columns))
+
+
+def _places(keys: np.ndarray, bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each key's byte, and its bit there."""
+    return (keys // 8 % len(bits)).astype(np.intp), (1 << keys % 8).astype(np.uint8)
+
+
+def _holds(bits: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    places, masks = _places(keys, bits)
+    return bits[places] & masks > 0
