@@ -41,7 +41,9 @@ def strangeness(
 ) -> Any:
     """The model's doubt, plus distance from what it learnt, plus likeness to out-of-scope rows."""
     learnt = extras[NOVELTY]
-    total = learnt["doubt"] * doubt(task, outputs[PROBABILITIES], ops)
+    total: Any = 0.0
+    if learnt.get("doubt"):  # A regression has none.
+        total += learnt["doubt"] * doubt(task, outputs[PROBABILITIES], ops)
     positions = position(outputs, CENTRES in extras, ops)
     if CENTRES in extras:
         total += learnt["distance"] * distance(positions, extras[CENTRES], ops)

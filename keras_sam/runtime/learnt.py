@@ -25,9 +25,11 @@ def stock_rows(chunks: Iterable[Columns], schema: Schema) -> dict[str, np.ndarra
     ]
     texts, rows = np.unique(np.vstack([np.zeros((0, 2), np.uint64), *pairs]), axis=0).T
     texts, counts = np.unique(texts, return_counts=True)
-    if not (counts > 1).any():
+    if not (repeated := counts > 1).any():
         return {}
-    keys = np.concatenate([texts[counts > 1], rows])
+    # Where most rows have a stock text, one that came only once is a rare stock text.
+    mostly = counts[repeated].sum() > counts.sum() / 2
+    keys = np.concatenate([texts[repeated | mostly], rows])
     bits = np.zeros(len(keys) * _BYTES_A_KEY, np.uint8)
     np.bitwise_or.at(bits, *_places(keys, bits))
     return {STOCK_ROWS: bits}

@@ -81,7 +81,10 @@ def test_a_stock_text_with_other_values_is_a_new_row():
     def rows(texts, amounts):
         return {"text": np.array(texts, object), "amount": np.array(amounts, np.float32)}
 
-    schema, learnt = Schema("text", "amount"), rows(["Shop", "Shop", "A letter"], [1, 2, 3])
+    schema, learnt = (
+        Schema("text", "amount"),
+        rows(["Shop", "Shop", "A letter", "A note"], [1, 2, 3, 4]),
+    )
     known = np.unique(text_fingerprints(learnt, schema)), stock_rows([learnt], schema)
     asked = rows(["shop", "Shop", "A letter", "Other"], [2, 9, 9, 1])
     assert were_learnt(asked, schema, *known).tolist() == [True, False, True, False]
