@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from keras_sam.classifier import DocumentClassifier, load
     from keras_sam.estimator.auditing import audit
     from keras_sam.regressor import DocumentRegressor
-    from keras_sam.training.datasets import make_dataset
+    from keras_sam.training.descent.datasets import make_dataset
 
 __version__ = "0.1.0"
 __all__ = [
@@ -34,7 +34,7 @@ _HOMES = {
     "load": "classifier",
     "audit": "estimator.auditing",
     "compare": "analysis.comparison",
-    "make_dataset": "training.datasets",
+    "make_dataset": "training.descent.datasets",
 }
 
 

@@ -44,10 +44,11 @@ class DocumentClassifier(ClassifierMixin, DocumentEstimator, Deciding):
     def fit(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         *,
         validation_data: tuple[Any, Any] | None = None,
         groups: Any = None,
+        times: Any = None,
         sample_weight: Any = None,
         callbacks: Sequence["keras.callbacks.Callback"] | None = None,
         unlabeled: Any = None,
@@ -57,13 +58,15 @@ class DocumentClassifier(ClassifierMixin, DocumentEstimator, Deciding):
 
         Args:
             X: The rows.
-            y: A label for each row, paired by position. Rows without one are skipped. For
-                multi-label data, lists of labels or a 0/1 matrix, `(rows, labels)`.
+            y: A label for each row, paired by position. Rows without one are learnt from as
+                `unlabeled` is, and with `class_descriptions` none needs one. For multi-label data,
+                lists of labels or a 0/1 matrix, `(rows, labels)`.
             validation_data: `(X, y)` to choose on. By default a share of the rows is held out.
             groups: A group for each row. Each stays on one side of every split.
+            times: A date or number for each row. The newest rows are then the ones held out.
             sample_weight: A weight for each row.
-            callbacks: Keras callbacks, for a model that trains in epochs.
-            unlabeled: More text, like `X`, to learn word vectors from and for a teacher to label.
+            callbacks: Keras callbacks, for whichever network is trained.
+            unlabeled: More rows, like `X`, for the encoder, word vectors or a teacher.
             out_of_scope: Rows, like `X`, that belong to no class. They sharpen `novelty`.
         """
         return self._fit(
@@ -74,6 +77,7 @@ class DocumentClassifier(ClassifierMixin, DocumentEstimator, Deciding):
             out_of_scope,
             validation_data=validation_data,
             groups=groups,
+            times=times,
             sample_weight=sample_weight,
         )
 
@@ -83,7 +87,7 @@ class DocumentClassifier(ClassifierMixin, DocumentEstimator, Deciding):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, as float32 `(rows, classes)`, in the order of `classes_`."""
-        return self._predictions(X).probabilities
+        return self._predictions(X).probabilities[:, self._order]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, or macro-F1 for multi-label models.
@@ -111,7 +115,15 @@ class DocumentClassifier(ClassifierMixin, DocumentEstimator, Deciding):
     def classes_(self) -> np.ndarray:
         """The labels, in the order of `predict_proba`'s columns."""
         classes = with_classes(self._predictor.task).classes
-        return np.array(classes, object if isinstance(classes[0], str) else None)
+        return np.array(classes, object if isinstance(classes[0], str) else None)[self._order]
+
+    @property
+    def _order(self) -> Any:
+        """scikit-learn expects the order of `np.unique`, which not every stored model has."""
+        task = with_classes(self._predictor.task)
+        if task.multi_label or len(set(map(type, task.classes))) > 1:
+            return slice(None)
+        return sorted(range(task.width), key=task.classes.__getitem__)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

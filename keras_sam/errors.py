@@ -3,7 +3,9 @@
 import difflib
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 # Control codes but for tab and newline, marks that reverse the writing direction, and surrogates.
 _ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -20,7 +22,21 @@ class KerasSamWarning(UserWarning):
     """Something in the data that the user should know about, though the run goes on."""
 
 
+_recorded: ContextVar[list[str]] = ContextVar("recorded")
+
+
+@contextmanager
+def recorded_warnings() -> Iterator[list[str]]:
+    """The messages of `warn` meanwhile, whatever the filters show of them."""
+    token = _recorded.set([])
+    try:
+        yield _recorded.get()
+    finally:
+        _recorded.reset(token)
+
+
 def warn(message: str) -> None:
+    _recorded.get([]).append(message)
     warnings.warn(printable(message), KerasSamWarning, stacklevel=2)
 
 

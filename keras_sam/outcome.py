@@ -2,8 +2,10 @@
 
 from typing import Any
 
-METRIC_NAMES = {"accuracy": "accuracy", "macro_f1": "macro-F1", "r2": "R²"}
+from keras_sam.tasks.metrics import METRICS
+
 _RANKS_SHOWN = 20
+_SLOW = 1_000  # rows a core-second
 
 
 def outcome(record: dict[str, Any]) -> list[str]:
@@ -13,23 +15,66 @@ def outcome(record: dict[str, Any]) -> list[str]:
     lines += [f"Chose {name}: {_spelled(value)}" for name, value in choices.items()]
     if len(members := record.get("members", ())) > 1:
         lines += map(_member, members)
-    if validation := record["validation"]:
-        how = "Cross-validated" if validation.get("cross_validated") else "Validation"
-        line = (
-            f"{how} {METRIC_NAMES[validation['metric']]} on {validation['rows']:,} rows: "
-            f"{validation['score']:.3f}"
-        )
-        if "interval" in validation:
-            line += ", 95% interval {:.3f} to {:.3f}".format(*validation["interval"])
-        baseline = validation.get("ngram")
-        lines.append(line if baseline is None else f"{line} (ngram baseline: {baseline:.3f})")
-        if validation.get("before_tuning"):
-            lines.append("That is with the encoder untuned, since tuning needed every row.")
-    else:
-        lines.append("No rows were held out, so there is no validation score.")
-    if rate := record.get("rows_per_second"):
-        lines.append(f"It predicts about {float(f'{rate:.2g}'):,g} rows a second on this machine.")
+    lines += _validation(record["validation"]) if record["validation"] else _no_score(record)
+    if agreement := record.get("agreement"):
+        what = "R² against" if agreement["metric"] == "r2" else "Agreement with"
+        rows = f"{agreement['rows']:,} rows that it did not learn"
+        lines.append(f"{what} the teacher on {rows}: {_estimate(agreement)}")
+    if rate := record.get("rows_per_core_second"):
+        lines.append(f"It predicts about {float(f'{rate:.2g}'):,g} rows a core-second here.")
+        if rate < _SLOW and not record.get("teacher"):
+            lines.append(
+                "For a much quicker model, let this one teach it: "
+                "train --model ngram --teacher DIR --unlabeled DATA."
+            )
     return lines
+
+
+def _validation(validation: dict[str, Any]) -> list[str]:
+    how = "Cross-validated" if validation.get("cross_validated") else "Validation"
+    title = METRICS[validation["metric"]].title
+    line = f"{how} {title} on {validation['rows']:,} rows: {_estimate(validation)}"
+    constant = "one number" if METRICS[validation["metric"]].for_numbers else "commonest class"
+    beside = {"ngram baseline": validation.get("baseline"), constant: validation.get("majority")}
+    known = [f"{name}: {_figure(value)}" for name, value in beside.items() if value is not None]
+    lines = [f"{line} ({'; '.join(known)})" if known else line]
+    if "macro_f1" in validation:
+        lines.append(
+            f"The classes are uneven. Macro-F1, in which each counts the same, is "
+            f"{validation['macro_f1']:.3f}."
+        )
+    reasons = ["fewer rows"] * bool(validation.get("cross_validated") or validation.get("refitted"))
+    reasons += ["the encoder untuned"] * bool(validation.get("before_tuning"))
+    reasons += [f"no {name}" for name in validation.get("without", ())]
+    if reasons:
+        lines.append(f"That errs low, since it comes from fits with {' and '.join(reasons)}.")
+    elif "without" in validation:
+        lines.append("That is this model's score, with each row left out of the choices for it.")
+    return lines
+
+
+def _no_score(record: dict[str, Any]) -> list[str]:
+    if record.get("rows") == 0:
+        return [
+            "No row has a label, so there is no score, and the confidence is not calibrated.",
+            "For both, label the rows that `keras-sam suggest` picks, and train again.",
+        ]
+    if record.get("teacher"):
+        return ["Too few labelled rows are new to the teacher, so there is no validation score."]
+    return ["Too few rows could be held out, so there is no validation score."]
+
+
+def _estimate(figures: dict[str, Any]) -> str:
+    if "interval" not in figures:
+        return _figure(figures["score"])
+    low, high = map(_figure, figures["interval"])
+    return f"{_figure(figures['score'])}, 95% interval {low} to {high}"
+
+
+def _figure(value: float) -> str:
+    if abs(value) >= 1000:
+        return f"{value:,.0f}"
+    return f"{value:.2g}" if 0 < value < 0.01 else f"{value:.3f}"
 
 
 def _member(member: dict[str, Any]) -> str:
@@ -53,7 +98,7 @@ def _selection(selection: dict[str, Any]) -> list[str]:
         elif lines[-1].strip() != "...":
             lines.append("  ...")
     lines.append(
-        f"In selection, validation {METRIC_NAMES[selection['metric']]} was "
+        f"In selection, held-out {METRICS[selection['metric']].title} was "
         f"{scores[str(kept)]:.3f} with those, {scores['0']:.3f} with none and "
         f"{scores[str(len(ranking))]:.3f} with all."
     )

@@ -45,6 +45,7 @@ class DocumentRegressor(RegressorMixin, DocumentEstimator):
         *,
         validation_data: tuple[Any, Any] | None = None,
         groups: Any = None,
+        times: Any = None,
         sample_weight: Any = None,
         callbacks: Sequence["keras.callbacks.Callback"] | None = None,
         unlabeled: Any = None,
@@ -56,9 +57,9 @@ class DocumentRegressor(RegressorMixin, DocumentEstimator):
             y: A number for each row, paired by position. Rows without one are skipped.
             validation_data: `(X, y)` to choose on and to size the intervals by. By default, rows
                 are held out.
-            groups, sample_weight, callbacks, unlabeled: As for `DocumentClassifier.fit`.
+            groups, times, sample_weight, callbacks, unlabeled: As for `DocumentClassifier.fit`.
         """
-        rows = {"validation_data": validation_data, "groups": groups}
+        rows = {"validation_data": validation_data, "groups": groups, "times": times}
         return self._fit(
             X, y, callbacks, unlabeled, task="regression", sample_weight=sample_weight, **rows
         )
@@ -71,8 +72,8 @@ class DocumentRegressor(RegressorMixin, DocumentEstimator):
         """The lower and upper ends, `(rows, 2)`, that hold the true value for 90% of new rows."""
         if (interval := self._predictions(X).interval) is None:
             raise KerasSamError(
-                "No rows were held out, so this model has no intervals. Train it with "
-                "validation_data, or with a validation_fraction above 0."
+                "Too few rows were held out, so this model has no intervals. Train it on more "
+                "rows, with validation_data, or with a larger validation_fraction."
             )
         return interval
 

@@ -2,13 +2,15 @@
 
 import json
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
 from keras_sam.errors import KerasSamError, suggestion
+
+MEMBERS = ("ngrams", "encoder", "text_sam", "columns")
 
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTH |= {"false": False, "no": False, "off": False, "0": False}
@@ -29,9 +31,10 @@ class Settings:
     class_descriptions: Mapping[str, str] | None = _setting(
         None, dict, "Words for each class; a class that has some needs no example"
     )
-    sentence_encoder: str | None = _setting(
-        None, str, "A BERT on Hugging Face or in a folder, in place of the one that auto picks"
+    members: Sequence[str] | None = _setting(
+        None, list, "What auto tries, in place of its own choice", choices=MEMBERS
     )
+    metric: str | None = _setting(None, str, "The score that decisions serve, and the headline")
 
     tokenizer: str = _setting(
         "words", str, "Whole words or learnt subwords", choices=("words", "wordpiece")
@@ -59,7 +62,6 @@ class Settings:
     encoder_learning_rate: float | None = _setting(
         None, float, "Peak rate in the encoder's own layers", above=0
     )
-    chunk_tokens: int = _setting(256, int, "Most tokens that --encoder reads at once", least=3)
     teacher_weight: float = _setting(
         0.5, float, "Share of --teacher in a labelled row's target", least=0, most=1
     )
@@ -69,7 +71,7 @@ class Settings:
         "average", str, "How projected attributes join", choices=("average", "concatenate")
     )
     select_numeric: bool = _setting(
-        False, bool, "Keep only the attributes that help on validation rows"
+        False, bool, "Keep only the attributes that help on held-out rows"
     )
     descriptions: Mapping[str, str] | None = _setting(
         None, dict, "Words to use in place of a numeric column's name"
@@ -90,7 +92,9 @@ class Settings:
     class_weight: Any = _setting(
         None, dict, 'A weight for each class, or "balanced"', choices=("balanced",)
     )
-    clip_outliers: bool = _setting(True, bool, "Learn a regression's far outliers as usual values")
+    clip_outliers: bool = _setting(
+        True, bool, "Learn far values that nothing foretells as usual ones"
+    )
     precision: str = _setting(
         "float32",
         str,
@@ -127,6 +131,8 @@ def parse(assignment: str) -> tuple[str, Any]:
         raise KerasSamError(f'Expected KEY=VALUE, such as units=64, but received "{assignment}".')
     check_names({name: text})
     kind = FIELDS[name].metadata["kind"]
+    if kind is list:
+        return name, _checked(name, text)
     try:
         value = (
             _TRUTH[text.lower()] if kind is bool else (json.loads if kind is dict else kind)(text)
@@ -139,6 +145,8 @@ def parse(assignment: str) -> tuple[str, Any]:
 def _checked(name: str, value: Any) -> Any:
     rule = FIELDS[name].metadata
     kind, choices = rule["kind"], rule.get("choices", ())
+    if kind is list:
+        return _names(name, value, choices)
     if hasattr(value, "item") and not getattr(value, "ndim", 1):
         value = value.item()
     if isinstance(value, str) and value in choices:
@@ -165,6 +173,19 @@ def _checked(name: str, value: Any) -> Any:
             str(key): getattr(item, "item", lambda item=item: item)() for key, item in value.items()
         }
     return kind(value)
+
+
+def _names(name: str, value: Any, choices: Sequence[str]) -> list[str]:
+    """From a list, or a text with commas, in the order of `choices`."""
+    given = value if isinstance(value, list | tuple | set) else str(value).split(",")
+    names = [str(each).strip() for each in given]
+    for each in names or [""]:
+        if each not in choices:
+            raise KerasSamError(
+                f'{name} cannot include "{each}".{suggestion(each, choices)} '
+                f"Choose from {', '.join(choices)}."
+            )
+    return [each for each in choices if each in names]
 
 
 def _is_a(kind: type, value: Any) -> bool:

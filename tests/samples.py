@@ -36,6 +36,10 @@ def _fitted(model, multi_label, all_columns, tokenizer):
     classifier = keras_sam.DocumentClassifier(
         model=model, tokenizer=tokenizer, verbose=False, **columns, **SMALL
     )
+    if model == "auto":
+        classifier.set_params(
+            members=["ngrams", "encoder", "text_sam", "columns"][: 3 + all_columns]
+        )
     return classifier.fit(frame, frame["tags" if multi_label else "team"])
 
 

@@ -8,14 +8,13 @@ import pandas as pd
 
 from keras_sam.analysis.rows import listed_rows
 from keras_sam.cells import counted
-from keras_sam.errors import KerasSamError, warn
-from keras_sam.models.pipeline import train, train_with_scores
-from keras_sam.models.zoo import members_of
+from keras_sam.errors import warn
 from keras_sam.progress import note
 from keras_sam.runtime.abstention import unit
-from keras_sam.tables import TEST, TRAIN, VALID, Examples, fold_ids, text_fingerprints
+from keras_sam.tables import TRAIN, VALID, Examples, text_fingerprints
 from keras_sam.tasks import Task
 from keras_sam.training.options import TrainingOptions
+from keras_sam.training.out_of_fold import out_of_fold
 
 _FOLDS = 5
 _NEIGHBOURS, _AMONG, _ROWS_AT_ONCE = 10, 20_000, 256
@@ -29,14 +28,13 @@ def audit(
 ) -> Iterator[pd.DataFrame]:
     """All but the test rows, most suspect first, each judged by models that never saw its label."""
     examples = _with_periods(examples)
-    rows = np.flatnonzero(np.isin(examples.part, (TRAIN, VALID)))
-    folds = fold_ids(examples, examples.rows(TRAIN), _FOLDS, options.settings.get("seed") or 0)
-    if len(np.unique(folds)) < _FOLDS:
-        raise KerasSamError(f"An audit needs at least {_FOLDS} rows, groups or distinct times.")
-    if options.teacher is None and any(each.cross_validates for each in members_of(options.model)):
-        task, outputs = _in_one_training(examples, options, rows)
-    else:
-        task, outputs = _fold_by_fold(examples, options, rows, folds)
+    everyone = examples.with_parts(np.where(examples.part == VALID, TRAIN, examples.part))
+    found = out_of_fold(everyone, options)
+    task, outputs = found.task, found.outputs
+    if found.embeddings:
+        outputs = with_neighbours(task, found.targets, outputs, found.embeddings)
+    rows = np.flatnonzero(found.places >= 0)
+    outputs = outputs[found.places[rows]]
 
     targets = examples.targets[rows]
     texts = [text_fingerprints(columns, examples.schema) for columns in examples.features(rows)]
@@ -70,35 +68,6 @@ def _with_periods(examples: Examples) -> Examples:
     ranks = np.searchsorted(np.sort(examples.times), examples.times)
     groups = ranks * 2 * _FOLDS // len(ranks) if examples.groups is None else examples.groups
     return replace(examples, times=None, groups=groups)
-
-
-def _in_one_training(
-    examples: Examples, options: TrainingOptions, rows: np.ndarray
-) -> tuple[Task, np.ndarray]:
-    training = train_with_scores(examples, replace(options, score_every_row=True))
-    task, outputs = training.predictor.task, training.outputs
-    if training.embeddings:
-        targets = examples.targets[training.held_out]
-        outputs = with_neighbours(task, targets, outputs, training.embeddings)
-    everyones = np.zeros((len(examples), task.width), np.float32)
-    everyones[training.held_out] = outputs
-    if len(rest := np.setdiff1d(rows, training.held_out)):
-        everyones[rest] = training.predictor.predict(examples.features(rest)).probabilities
-    return task, everyones[rows]
-
-
-def _fold_by_fold(
-    examples: Examples, options: TrainingOptions, rows: np.ndarray, folds: np.ndarray
-) -> tuple[Task, np.ndarray]:
-    outputs = np.zeros((len(examples), examples.task.width), np.float32)
-    for fold in range(_FOLDS):
-        note(f"\nFold {fold + 1} of {_FOLDS}")
-        part, judged = examples.part.copy(), examples.rows(TRAIN)[folds == fold]
-        part[judged] = TEST
-        predictor = train(examples.with_parts(part), options)
-        judged = judged if fold else np.union1d(judged, examples.rows(VALID))
-        outputs[judged] = predictor.predict(examples.features(judged)).probabilities
-    return predictor.task, outputs[rows]
 
 
 def with_neighbours(

@@ -23,6 +23,7 @@ from keras_sam.cli import (
     info,
     models,
     predict,
+    preview,
     serve,
     suggest,
     threshold,
@@ -56,6 +57,7 @@ def commands() -> None:
 for _command in (
     demo.demo,
     models.models,
+    preview.preview,
     train.train,
     info.info,
     evaluate.evaluate,

@@ -8,7 +8,7 @@ import click
 
 from keras_sam import catalog, settings
 from keras_sam.analysis.comparison.plan import make_plan
-from keras_sam.cli import options
+from keras_sam.cli import modelling, options
 from keras_sam.cli.startup import gains_from_onednn, start_tensorflow
 from keras_sam.errors import KerasSamError
 from keras_sam.progress import note
@@ -34,25 +34,21 @@ from keras_sam.progress import note
     metavar="DIR",
     help="A folder for the results, plots and finished runs. Name it again to continue.",
 )
-@options.modelling
+@modelling.flags
 @options.reading
 @options.overwrite
 def compare(folds: int | None, as_json: bool, out: Path | None, **flags: Any) -> None:
     """Compare models on the same splits."""
     names = [name.strip() for value in flags["models"] for name in value.split(",") if name.strip()]
-    plan = make_plan(
-        names, options.chosen_settings(flags), _sweep(flags["sweep"]), flags["encoder"]
-    )
+    chosen = modelling.chosen_settings(flags)
+    plan = make_plan(names, chosen, _sweep(flags["sweep"]), flags["encoder"])
     from keras_sam.analysis.comparison.splitting import make_splits
 
-    splits = make_splits(options.examples(flags), folds, plan.seed, flags["split"] is not None)
-    unlabeled = options.unlabeled(flags)
-    start_tensorflow(gains_from_onednn(flags, options.chosen_settings(flags)))
+    examples, shared = modelling.training(flags, chosen)
+    splits = make_splits(examples, folds, plan.seed, flags["split"] is not None)
+    start_tensorflow(gains_from_onednn(flags, chosen))
     from keras_sam.analysis.comparison.running import run_comparison
-    from keras_sam.training.options import TrainingOptions
 
-    given = {name: flags[name] for name in ("vectors", "encoder", "teacher", "cache_dir")}
-    shared = TrainingOptions(unlabeled=unlabeled, **given)
     comparison = run_comparison(splits, plan, shared, out, flags["overwrite"])
     note(f"\nThe results and plots are in {out}.\n" if out else "")
     click.echo(json.dumps(comparison.to_dict()) if as_json else comparison)

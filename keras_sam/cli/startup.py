@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from keras_sam.catalog import preset_of
+from keras_sam.catalog import encoder_reads_words
 from keras_sam.memory import reuse_freed_memory
 from keras_sam.progress import without_native_output
 
@@ -43,23 +43,17 @@ def _cores() -> int | None:
 
 def gains_from_onednn(flags: Mapping[str, Any], chosen: Mapping[str, Any]) -> bool:
     """Transformers do, and bfloat16 is slow without it."""
-    transformer = preset_of(flags["encoder"]) or flags["teacher"] or chosen.get("effort") == "best"
+    over_encoder = encoder_reads_words(flags.get("model"), flags["encoder"])
+    transformer = over_encoder or flags["teacher"] or chosen.get("effort") == "best"
     return bool(transformer) or chosen.get("precision") == "mixed_bfloat16"
 
 
 def open_model(folder: "Path", mapped: bool = False) -> "Predictor":
     """TensorFlow starts only if the model or the command turns out to need it."""
-    from keras_sam.runtime import manifest
     from keras_sam.runtime.folder import read_folder
     from keras_sam.runtime.stored_model import KerasProcess
 
-    def start() -> None:
-        if "tensorflow" not in sys.modules:
-            start_tensorflow(
-                onednn=bool(preset_of(manifest.read(folder)["training"].get("encoder")))
-            )
-
-    KerasProcess.start = start
+    KerasProcess.start = start_tensorflow
     reuse_freed_memory()
     return read_folder(folder, mapped=mapped)
 

@@ -80,8 +80,18 @@ class DocumentEstimator(TransformerMixin, Operating):
 
     @property
     def history_(self) -> dict[str, list[float]]:
-        """The figures of each epoch, by name."""
+        """The figures of each epoch, by name. Empty if no network was trained."""
         return self._predictor.record["history"]
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """The columns of the `X` that it was fitted on, or for a loaded model those it reads."""
+        return np.array(vars(self).get("_columns", self._predictor.schema.columns), object)
+
+    @property
+    def n_features_in_(self) -> int:
+        """How many they are."""
+        return len(self.feature_names_in_)
 
     @classmethod
     def _around(cls, predictor: Predictor) -> Self:
@@ -104,13 +114,14 @@ class DocumentEstimator(TransformerMixin, Operating):
     ) -> Self:
         with verbosity(bool(self.verbose)):
             examples, asked = self._training(X, y, **about_rows)
-            from keras_sam.models.pipeline import train
+            from keras_sam.training.train import train
 
             given = {"unlabeled": unlabeled, "out_of_scope": out_of_scope}
             tables: dict[str, Any] = {
                 name: as_table(rows, name) for name, rows in given.items() if rows is not None
             }
             self._fitted = train(examples, replace(asked, callbacks=callbacks or (), **tables))
+            self._columns = list(examples.table.columns)
             note("\n".join(outcome(self._fitted.record)))
         return self
 
@@ -119,7 +130,8 @@ class DocumentEstimator(TransformerMixin, Operating):
         chosen = {name: getattr(self, name) for name in settings.FIELDS}
         catalog.settings_for(self.model, chosen, self.encoder)
         roles = {role: getattr(self, role) for role in ROLES}
-        examples = examples_from(X, y, **roles, **about_rows)
+        described = list(settings.checked(chosen).get("class_descriptions", ()))
+        examples = examples_from(X, y, **roles, class_names=described, **about_rows)
         KerasProcess.enter()
         from keras_sam.training.options import TrainingOptions
 
@@ -165,6 +177,7 @@ class DocumentEstimator(TransformerMixin, Operating):
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the files of the model folder, so it lasts as long as those do."""
         state = dict(super().__getstate__())
+        state.pop("_columns", None)  # As in a folder, the names of unused columns are not kept.
         if predictor := state.pop("_fitted", None):
             with tempfile.TemporaryDirectory() as folder:
                 write_folder(predictor, Path(folder))
@@ -173,7 +186,10 @@ class DocumentEstimator(TransformerMixin, Operating):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = vars(Options()) | state  # An older pickle lacks the newer options.
+        if "members" not in state:
+            from keras_sam.runtime.older.options import upgraded_options
+
+            state = vars(Options()) | upgraded_options(state)
         if files := state.pop("_files", None):
             with tempfile.TemporaryDirectory() as folder:
                 for name, content in files.items():

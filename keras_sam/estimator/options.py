@@ -47,7 +47,8 @@ class Options(BaseEstimator):
         paper: bool | None = None,
         effort: Literal["quick", "normal", "best"] | None = None,
         class_descriptions: Mapping[Any, str] | None = None,
-        sentence_encoder: str | Path | None = None,
+        members: str | Sequence[str] | None = None,
+        metric: str | None = None,
         tokenizer: Literal["words", "wordpiece"] | None = None,
         max_tokens: int | None = None,
         min_count: int | None = None,
@@ -62,7 +63,6 @@ class Options(BaseEstimator):
         word_dropout: float | None = None,
         freeze_encoder: bool | None = None,
         encoder_learning_rate: float | None = None,
-        chunk_tokens: int | None = None,
         teacher_weight: float | None = None,
         scale_numbers: bool | None = None,
         combine: Literal["average", "concatenate"] | None = None,
@@ -96,9 +96,10 @@ class Options(BaseEstimator):
             dates: The columns of dates or times.
             vectors: A word vector file, a gensim download name, `KeyedVectors`, `"corpus"` or
                 `"none"`.
-            encoder: By default `auto` uses a sentence encoder that fits the language, if it can
-                be downloaded. `"auto"` insists on that, and `"none"` never touches the network. A
-                KerasHub preset, `hf://` name or folder reads the words in place of the LSTM.
+            encoder: A pretrained encoder on Hugging Face or in a folder: a member of `auto`, or the
+                word reader of `text_han` and `text_sam_*`. By default `auto` takes one that fits
+                the language, if it can be downloaded. `"auto"` insists on that, and `"none"`
+                never touches the network.
             teacher: The folder of a model whose probabilities are learnt as well as the labels.
             verbose: Print the data summary and progress on standard error.
         """
@@ -125,7 +126,9 @@ def documented(estimator: _Class) -> _Class:
     """Put the options and the settings into the class's docstring, before its attributes."""
     lines = [inspect.getdoc(Options.__init__) or "", "", "Settings (`None` leaves the default):"]
     for name, setting in settings.FIELDS.items():
-        choices = setting.metadata.get("choices", ()) if setting.metadata["kind"] is str else ()
+        choices = (
+            setting.metadata.get("choices", ()) if setting.metadata["kind"] in (str, list) else ()
+        )
         allowed = f": {', '.join(map(repr, choices))}" if choices else ""
         default = "" if setting.default is None else f" Usually {setting.default!r}."
         line = f"{name}: {setting.metadata['meaning']}{allowed}.{default}"

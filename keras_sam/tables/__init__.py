@@ -6,7 +6,13 @@ from keras_sam.tables.examples.from_files import load_evaluation, load_examples
 from keras_sam.tables.examples.from_python import evaluation_from, examples_from
 from keras_sam.tables.examples.keys import parts_of, read_times
 from keras_sam.tables.examples.roles import Roles
-from keras_sam.tables.examples.splits import fold_ids, fold_parts, hold_out, holdout_parts
+from keras_sam.tables.examples.splits import (
+    fold_ids,
+    fold_parts,
+    hold_out,
+    holdout_parts,
+    period_ids,
+)
 from keras_sam.tables.examples.summary import describe
 from keras_sam.tables.features import (
     ROLES,
@@ -53,6 +59,7 @@ __all__ = [
     "load_examples",
     "open_table",
     "parts_of",
+    "period_ids",
     "prediction_frame",
     "read_cells",
     "read_features",

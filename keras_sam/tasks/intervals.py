@@ -8,6 +8,7 @@ import numpy as np
 COVERAGE = 0.9
 _TAIL = (1 - COVERAGE) / 2
 _FEWEST_FOR_QUANTILES = round(1 / _TAIL) - 1
+_FEWEST = 10  # Of fewer errors, even the largest is passed too often.
 _PULL_TO_EVEN = 1.0
 
 
@@ -27,13 +28,16 @@ class Intervals:
     least: float = 1.0
 
     @classmethod
-    def fit(cls, answers: np.ndarray, targets: np.ndarray, usual: np.ndarray) -> Self:
+    def fit(cls, answers: np.ndarray, targets: np.ndarray, usual: np.ndarray) -> Self | None:
         """From held-out rows. `usual` is `targets` without outliers, which shapes the line."""
         errors = targets - answers
+        if len(errors) < _FEWEST:
+            return None
         if len(errors) < _FEWEST_FOR_QUANTILES:
             from scipy import stats
 
             reach = float(stats.t.ppf(1 - _TAIL, len(errors)) * np.sqrt(np.mean(errors**2)))
+            reach = max(reach, float(np.abs(errors).max()))
             return cls(-reach, reach)
         line = _line(answers, np.abs(usual - answers))
         sizes = cls(0, 0, *line)._sizes(answers, np)

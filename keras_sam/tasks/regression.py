@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from keras_sam.settings import Settings
 from keras_sam.tasks.intervals import Intervals
 from keras_sam.tasks.target_scale import TargetScale
 from keras_sam.tasks.task import Predictions, Task
@@ -22,7 +21,7 @@ class Regression(Task):
     """Targets and outputs are in the user's units, and truth and logits in those of `scale`."""
 
     scale: TargetScale = field(default_factory=TargetScale)
-    intervals: Intervals | None = None  # None where no rows were held out
+    intervals: Intervals | None = None  # None where too few rows were held out
 
     description = "a number for each row"
     metric = "r2"
@@ -35,9 +34,6 @@ class Regression(Task):
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         intervals = stored["intervals"] and Intervals(**stored["intervals"])
         return cls(TargetScale(**stored["scale"]), intervals)
-
-    def adapted(self, targets: np.ndarray, settings: Settings) -> Self:
-        return type(self)(TargetScale.fit(targets, settings.clip_outliers))
 
     @property
     def spread(self) -> float:
@@ -78,14 +74,22 @@ class Regression(Task):
         ends = {} if interval is None else {"lower": interval[:, 0], "upper": interval[:, 1]}
         return {"value": values, **ends}
 
+    def doubt(self, outputs: Any, ops: Any = np) -> Any:
+        """From 1: how far the value lies from the usual ones."""
+        usual = float(self.scale.values(np.zeros(1))[0])
+        distance = (outputs[:, 0] - usual) / (self.spread or 1.0)
+        return 1 + distance * distance
+
     def settled(self, targets: np.ndarray, outputs: np.ndarray) -> Self:
-        """With intervals, and with a scale whose answers are right on average."""
+        """With a scale whose answers are right on average."""
         if not len(targets):
             return self
-        scale = self.scale.unbiased(targets, answers := outputs[:, 0].astype(np.float64))
-        answers = scale.origin + (answers - scale.origin) * (scale.gain / self.scale.gain)
-        intervals = Intervals.fit(answers, targets, scale.without_outliers(targets))
-        return replace(self, scale=scale, intervals=intervals)
+        return replace(self, scale=self.scale.unbiased(targets, outputs[:, 0].astype(np.float64)))
+
+    def with_intervals(self, targets: np.ndarray, answers: np.ndarray) -> Self:
+        """From the answers of models that never saw these rows."""
+        usual = self.scale.without_outliers(targets)
+        return replace(self, intervals=Intervals.fit(answers.astype(np.float64), targets, usual))
 
     def score(self, targets: np.ndarray, decisions: np.ndarray, weights: Any = None) -> float:
         """As in scikit-learn, equal targets score 1 if they are met exactly, and otherwise 0."""

@@ -1,12 +1,10 @@
 """From a number to predict to what a model learns, and back."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-
-from keras_sam.cells import counted
-from keras_sam.errors import warn
 
 # The upper tail against the lower, and the tail against the shoulder. A normal distribution has
 # 1 and 0.59, an exponential one 3.6 and 0.91.
@@ -16,6 +14,7 @@ _FENCE = 3.0  # times the range of the middle 80%, beyond that range
 _MOST_OUTLIERS = 0.05  # More than this share are a part of the data.
 _TIED_END = 0.02  # This share of the rows on the least or greatest value makes that a limit.
 _REACH = 2.0  # deviations beyond the training values
+_MARKS = 8  # in a deviation, for its ends
 _GAINS = (0.5, 4.0)
 _LARGEST = 1e30
 
@@ -47,18 +46,17 @@ class TargetScale:
         for side in (1, -1):
             if found := _warp_for(side * values):
                 scale = cls(side * found[0], found[1], skewed=True)
+        # All that is kept is rounded, so that no row's own value can be worked out from it.
+        unit = float(f"{scale.unit:.2g}")
+        grain = unit if scale.skewed else float(np.median(np.abs(values - middle))) or unit
+        digits = 1 - int(np.floor(np.log10(grain)))
+        scale = replace(scale, origin=round(scale.origin, digits), unit=unit)
         warped = scale._warped(values)
         usual = _usual(warped) if clip else np.ones(len(values), bool)
-        if not usual.all():
-            farthest = values[np.abs(warped - np.median(warped)).argmax()]
-            warn(
-                f"The target is far from all other values in {counted(int((~usual).sum()), 'row')}"
-                f", such as {farthest:g}. Training takes the nearest usual value instead. If these "
-                "values are right and can be foreseen, set clip_outliers=false."
-            )
         warped = warped.clip(warped[usual].min(), warped[usual].max())
         mean, deviation = float(warped.mean()), float(warped.std()) or 1.0
         low, high = ((float(end(warped)) - mean) / deviation for end in (np.min, np.max))
+        low, high = math.floor(low * _MARKS) / _MARKS, math.ceil(high * _MARKS) / _MARKS
         kept = values[usual]
         scale = replace(scale, least=_limit(kept), most=0.0 - _limit(-kept))
         return replace(scale, mean=mean, deviation=deviation, low=low, high=high)
@@ -82,6 +80,11 @@ class TargetScale:
 
     def limited(self, values: Any, ops: Any = np) -> Any:
         return ops.minimum(ops.maximum(values, self.least), self.most)
+
+    def outliers(self, values: np.ndarray) -> np.ndarray:
+        """Which of them `scaled` moves."""
+        unbounded = (self._warped(values) - self.mean) / self.deviation
+        return ~np.isclose(unbounded, self.scaled(values))
 
     def without_outliers(self, values: np.ndarray) -> np.ndarray:
         return values.clip(*replace(self, gain=1.0).values(np.array([self.low, self.high])))

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 if TYPE_CHECKING:
-    from keras_sam.settings import Settings
     from keras_sam.tasks.scoring.scorer import Scorer
 
 
@@ -44,10 +43,6 @@ class Task(ABC):
     def spread(self) -> float:
         """How much outputs differ between rows, to judge a difference between two by."""
         return 1.0
-
-    def adapted(self, targets: np.ndarray, settings: "Settings") -> Self:
-        """The task with what `truth` needs to learn from the training rows."""
-        return self
 
     @abstractmethod
     def truth(self, targets: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ _OUT_OF_SCOPE_WEIGHTS = (0.15, 0.3, 0.6, 1.2, 2.4)
 _LEAST_SPREAD = 0.1
 _ROWS_A_CENTRE, _MOST_CENTRES, _ROUNDS = 20, 600, 5
 _FOLDS = 5
+_FEWEST_ROWS = 3  # of a centre, which would otherwise be one person's row
 _KNOTS = 200
 _TAIL = 20.0  # how far past the strangest held-out row the order of rows is still kept
 
@@ -41,7 +42,7 @@ def fit_novelty(
     doubts = abstention.doubt(task, held_out[PROBABILITIES])
     weights: dict[str, Any] = {"doubt": _DOUBT_WEIGHT / _spread(doubts)}
     extras: dict[str, Any] = {NOVELTY: weights}
-    usual, positions = weights["doubt"] * doubts, abstention.position(held_out, bool(learnt))
+    usual = weights["doubt"] * doubts
     if learnt:
         extras[abstention.CENTRES] = _centres(learnt, np.ones(len(learnt.rows), bool))
         distances = _held_out_distances(rows, held_out[EMBEDDING], learnt, extras)
@@ -49,7 +50,7 @@ def fit_novelty(
         usual = usual + weights["distance"] * distances
     if out_of_scope:
         strange = abstention.strangeness(task, extras, out_of_scope)
-        others = abstention.position(out_of_scope, bool(learnt))
+        positions, others = (abstention.position(e, bool(learnt)) for e in (held_out, out_of_scope))
         direction = _direction(positions, usual, others, strange)
         weights["out_of_scope"] = direction.tolist()
         usual = usual + positions @ direction
@@ -66,8 +67,9 @@ def _spread(values: np.ndarray) -> float:
 
 
 def _centres(learnt: Learnt, used: np.ndarray) -> np.ndarray:
-    """Spherical k-means within each class."""
+    """Spherical k-means within each class. The smallest classes count as one."""
     points, strata = abstention.unit(learnt.embeddings[used]), learnt.strata[used]
+    strata = np.where(np.bincount(strata)[strata] < _FEWEST_ROWS, -1, strata)
     rows_a_centre, found = max(_ROWS_A_CENTRE, len(points) / _MOST_CENTRES), []
     for stratum in np.unique(strata):
         own = points[strata == stratum]
@@ -77,8 +79,9 @@ def _centres(learnt: Learnt, used: np.ndarray) -> np.ndarray:
             nearest = np.unique((own @ centres.T).argmax(axis=1), return_inverse=True)[1]
             members = sparse.csr_array((np.ones(len(own), np.float32), (nearest, range(len(own)))))
             centres = abstention.unit(members @ own)
-        found.append(centres)
-    return np.concatenate(found).astype(np.float32)
+        found.append(centres[np.bincount(nearest) >= _FEWEST_ROWS])
+    centres = np.concatenate(found).astype(np.float32)
+    return centres if len(centres) else np.zeros((1, points.shape[1]), np.float32)
 
 
 def _held_out_distances(

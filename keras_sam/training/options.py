@@ -1,15 +1,15 @@
 """What the user asked for in one training, apart from the labelled rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from keras_sam import catalog
-from keras_sam.tables import Columns, Schema, Table, feature_chunks
-from keras_sam.training.checkpoints import Checkpoints
+from keras_sam.settings import Settings
+from keras_sam.tables import Table
+from keras_sam.training.descent.checkpoints import Checkpoints
 
 
 @dataclass(frozen=True)
@@ -23,42 +23,24 @@ class TrainingOptions:
     checkpoints: Checkpoints | None = None
     resume: bool = False
     strategy: Any = None
-    encoder: str | Path | None = None  # "auto", "none" or a KerasHub preset
+    encoder: str | Path | None = None  # "auto", "none", a Hugging Face name or a folder
     teacher: str | Path | None = None  # a model folder
     out_of_scope: Table | None = None  # rows of no class, for novelty
-    score_every_row: bool = False  # cross-validate however many rows there are, for an audit
+
+    @cached_property
+    def resolved(self) -> Settings:
+        """Every setting's value."""
+        return catalog.settings_for(self.model, self.settings, self.encoder)
+
+    def changed(self, name: str) -> bool:
+        """Whether a setting differs from this model's default. Typing the default is no change."""
+        usual = catalog.settings_for(self.model, {"paper": self.resolved.paper}, self.encoder)
+        return getattr(self.resolved, name) != getattr(usual, name)
 
     @property
-    def preset(self) -> str | Path | None:
-        return catalog.preset_of(self.encoder)
-
-    @property
-    def vector_source(self) -> str | None:
-        """The name of the user's vectors, or else "corpus" or "none"."""
-        if self.vectors is not None:
-            return source_name(self.vectors)
-        if self.unlabeled is not None and not self.preset:
-            return "corpus"
-        return catalog.entry_for(self.model).vectors
-
-    def unlabeled_chunks(self, schema: Schema) -> Iterator[Columns]:
-        """Only a teacher reads more than their text. Any other column counts as missing."""
-        if self.unlabeled is not None:
-            yield from _filled_in(self.unlabeled, schema, reads_others=bool(self.teacher))
-
-    def out_of_scope_chunks(self, schema: Schema) -> Iterator[Columns]:
-        if self.out_of_scope is not None:
-            yield from _filled_in(self.out_of_scope, schema, reads_others=True)
-
-
-def _filled_in(table: Table, schema: Schema, reads_others: bool) -> Iterator[Columns]:
-    """Only the text columns are needed."""
-    present = table.columns if reads_others else ()
-    for columns in feature_chunks(table, schema.only([*schema.text, *present])):
-        count = len(columns[schema.text[0]])
-        numbers = dict.fromkeys(schema.numeric, np.full(count, np.nan, np.float32))
-        strings = dict.fromkeys(schema.categorical + schema.dates, np.full(count, "", object))
-        yield numbers | strings | columns
+    def encoder_reads_words(self) -> bool:
+        """Whether the encoder is a part of the one network, and not a member beside others."""
+        return catalog.encoder_reads_words(self.model, self.encoder)
 
 
 def source_name(source: Any) -> str | None:

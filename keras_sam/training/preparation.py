@@ -1,43 +1,124 @@
-"""From labelled rows to what a way of fitting works on: a preprocessor and tokens on disk."""
+"""From surveyed rows to `TrainingData`. The text is tokenised once, onto the disk."""
 
 import hashlib
 import itertools
 import json
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from keras_sam import catalog
 from keras_sam.errors import warn
 from keras_sam.features.documents import Documents
-from keras_sam.features.numbers import number_names
-from keras_sam.features.vectors import known_words, name_words, train_vectors
+from keras_sam.features.vectors import known_words, load_vectors
 from keras_sam.files import cached
 from keras_sam.layers import DocumentVectorizer, Preprocessor
 from keras_sam.progress import note, with_progress
-from keras_sam.settings import Settings
 from keras_sam.tables import Columns, Examples, Schema, text_fingerprints
-from keras_sam.training.keras_hub.preset import Pretrained
-from keras_sam.training.plan.word_table import encoder_word_vectors
+from keras_sam.training import word_vectors
+from keras_sam.training.data import Answers, TrainingData
+from keras_sam.training.options import TrainingOptions
+from keras_sam.training.plan import NGRAMS
+from keras_sam.training.pool import draw_pool, in_chunks
+from keras_sam.training.spec import ModelSpec
+from keras_sam.training.survey import Survey
+from keras_sam.training.teacher import Teacher, new_to_both, taught
 
-_WORD2VEC_TOKENS = 15_000_000
-_BATCH_TOKENS, _LEAST_BATCH = 20_000, 4
 _NOTABLE_LOSS = 0.05
 
 
-def new_preprocessor(
-    schema: Schema, settings: Settings, paper_cleaning: bool, encoder: Pretrained | None = None
-) -> Preprocessor:
+def prepare(survey: Survey, options: TrainingOptions, cache: Path) -> tuple[TrainingData, Columns]:
+    """The data, and the unlabelled rows that it holds."""
+    examples, plan, folds = survey.rows.examples, survey.plan, survey.folds
+    settings, answers = options.resolved, Answers(examples.targets, survey.rows.weights)
+    teacher = None if options.teacher is None else Teacher.open(options.teacher, examples)
+    vectors = load_vectors(options.vectors) if plan.vectors == "given" else None
+    pool = draw_pool(examples, options.unlabeled, plan.pool, settings.seed)
+    digest = digest_of(examples, in_chunks(pool))
+    _open_checkpoints(options, survey, digest, vectors, teacher)
+    if teacher:
+        pool = new_to_both(pool, examples.schema, fingerprints_of(examples))
+        pool, told = teacher.ask(pool, examples.task, settings.effort, digest, cache)
+        told = np.vstack([teacher.answers(examples.features(), digest, cache), told])
+        answers, folds = taught(examples.task, answers, folds, told)
+        digest = digest_of(examples, in_chunks(pool))
+
+    # Words that only unlabelled rows have are of use only where something is learnt from those.
+    labelled = survey.folds.final
+    learns_pool = bool(teacher) or plan.vectors == "corpus" or not len(labelled)
+    learnt = itertools.chain(examples.features(labelled), in_chunks(pool if learns_pool else {}))
+    preprocessor = _new_preprocessor(examples.schema, options)
+    known = None if vectors is None else known_words(vectors)
+    preprocessor.adapt_columns(with_progress(learnt, "Counting words"), known)
+    if plan.encoder and (plan.budget or options.encoder_reads_words):
+        preprocessor.set_encoder(plan.encoder.name)
+    chunks = itertools.chain(examples.features(), in_chunks(pool))
+    documents = _tokenise(preprocessor, chunks, digest, cache)
+    _describe_text(documents, preprocessor.vectorizer.vocabulary_size())
+
+    if {NGRAMS, catalog.BASELINE} & {*plan.members} or callable(options.model):
+        by_length = folds.final[np.argsort(documents.sentence_counts[folds.final], kind="stable")]
+        preprocessor.adapt_ngrams(documents.in_order(by_length))
+    if plan.encoder and plan.vectors == "encoder":
+        vectors = word_vectors.encoder_vectors(plan.encoder.name, preprocessor, settings)
+    elif plan.vectors == "corpus":
+        rows = np.concatenate([labelled, np.arange(len(examples), len(documents))])
+        vectors = word_vectors.corpus_vectors(preprocessor, documents, rows, settings)
+    spec = ModelSpec(preprocessor, examples.task, settings, vectors, plan=plan)
+    if vectors is not None and (counts := preprocessor.vectorizer.token_counts) is not None:
+        word_vectors.describe_coverage(spec.word_vectors[1], counts)
+    return TrainingData(options, spec, preprocessor.make_inputs(), documents, folds, answers), pool
+
+
+def digest_of(examples: Examples, unlabeled: Iterable[Columns] = ()) -> str:
+    """Of all that a model could learn from the rows."""
+    digest = hashlib.sha256(repr((examples.schema, examples.task.names)).encode())
+    for columns in itertools.chain(examples.features(), unlabeled):
+        for cells in columns.values():
+            digest.update("\0".join(cells).encode() if cells.dtype == object else cells.tobytes())
+    for array in (examples.targets, examples.part, examples.weights):
+        digest.update(b"" if array is None else array.tobytes())
+    return digest.hexdigest()
+
+
+def fingerprints_of(examples: Examples, rows: np.ndarray | None = None) -> np.ndarray:
+    texts = [text_fingerprints(columns, examples.schema) for columns in examples.features(rows)]
+    return np.concatenate([np.zeros(0, np.uint64), *texts])
+
+
+def _open_checkpoints(
+    options: TrainingOptions, survey: Survey, digest: str, vectors: Any, teacher: Teacher | None
+) -> None:
+    if options.checkpoints:
+        given = vectors and hashlib.sha256(vectors.vectors.tobytes()).hexdigest()
+        encoder = survey.plan.encoder
+        identity = {
+            "the data": [digest, hashlib.sha256(survey.folds.ids.tobytes()).hexdigest()],
+            "the model": options.model,
+            "the vectors": given or survey.plan.vectors,
+            "the encoder": encoder and [encoder.name, encoder.revision],
+            "the teacher": teacher and teacher.digest,
+        }
+        options.checkpoints.open(identity | asdict(options.resolved), options.resume)
+
+
+def _new_preprocessor(schema: Schema, options: TrainingOptions) -> Preprocessor:
+    settings = options.resolved
+    paper = settings.paper and catalog.entry_for(options.model).paper is catalog.TEXT_SAM_PAPER
+    if paper and options.vectors is None:
+        note(
+            "The paper starts from GloVe's 200-dimensional word vectors. Give them with --vectors."
+        )
     vectorizer = DocumentVectorizer(
         settings.max_tokens,
         settings.max_sentences,
         settings.max_words,
         min_count=settings.min_count,
         tokenizer=settings.tokenizer,
-        paper=paper_cleaning,
-        rules=encoder.rules if encoder else None,
+        paper=paper,
         name="vectorizer",
     )
     return Preprocessor(
@@ -53,32 +134,7 @@ def new_preprocessor(
     )
 
 
-def adapt(
-    preprocessor: Preprocessor, chunks: Iterable[Columns], vectors: Any, encoder: Pretrained | None
-) -> None:
-    if encoder:
-        preprocessor.adapt_around(with_progress(chunks, "Reading"), encoder.vocabulary)
-        return
-    known = None if vectors is None else known_words(vectors)
-    preprocessor.adapt_columns(with_progress(chunks, "Counting words"), known)
-
-
-def fingerprint(
-    examples: Examples, rows: np.ndarray, unlabeled: Iterable[Columns]
-) -> tuple[np.ndarray, str]:
-    """A hash of each row's text, and one digest of all that a model could learn from the rows."""
-    digest, texts = hashlib.sha256(), []
-    for columns in itertools.chain(examples.features(rows), unlabeled):
-        texts.append(text_fingerprints(columns, examples.schema))
-        for cells in columns.values():
-            digest.update("\0".join(cells).encode() if cells.dtype == object else cells.tobytes())
-    for array in (examples.targets, examples.part, examples.weights):
-        digest.update(b"" if array is None else array[rows].tobytes())
-    digest.update(repr((examples.schema, examples.task.names)).encode())
-    return np.concatenate(texts), digest.hexdigest()
-
-
-def tokenise(
+def _tokenise(
     preprocessor: Preprocessor, chunks: Iterable[Columns], digest: str, cache: Path
 ) -> Documents:
     """Tokens on disk. A folder for the same rows and the same preprocessing is used again."""
@@ -91,44 +147,9 @@ def tokenise(
     return Documents.open(cached(cache / f"tokens-{key[:24]}", "the tokens", write))
 
 
-def corpus_vectors(
-    preprocessor: Preprocessor, documents: Documents, rows: np.ndarray, settings: Settings
-) -> Any:
-    """word2vec on the rows' own text. A large corpus gets fewer passes, which bounds the time."""
-    note("Training word vectors on the text.")
-    tokens = max(int(documents.token_counts[rows].sum()), 1)
-    passes = int(np.clip(round(_WORD2VEC_TOKENS / tokens), 1, 20))
-    words = np.array(preprocessor.vectorizer.get_vocabulary(), object)
-    shuffled = np.random.default_rng(settings.seed).permutation(rows)
-    return train_vectors(
-        _Sentences(documents, shuffled, words), settings.embedding_dim, settings.seed, passes
-    )
-
-
-def encoder_vectors(name: str, preprocessor: Preprocessor, settings: Settings) -> Any:
-    """The sentence encoder's vectors for the vocabulary, and for the numeric columns' names."""
-    note(f"Taking word vectors from {name}.")
-    subjects = ((settings.descriptions or {}).get(n, n) for n in number_names(preprocessor.schema))
-    words = [
-        *itertools.chain(*map(name_words, subjects)),
-        *preprocessor.vectorizer.get_vocabulary(),
-    ]
-    return encoder_word_vectors(name, words, settings.embedding_dim)
-
-
-def sized_for(mean_tokens: float, settings: Settings) -> Settings:
-    """Long documents get smaller batches, which bounds memory and gives more steps an epoch."""
-    size = settings.batch_size
-    while size > _LEAST_BATCH and size * mean_tokens > _BATCH_TOKENS:
-        size //= 2
-    if size != settings.batch_size:
-        note(f"Batch size: {size}, since the documents are long.")
-    return replace(settings, batch_size=size)
-
-
-def describe_text(documents: Documents, rows: np.ndarray, vocabulary_size: int) -> None:
-    tokens, sentences = documents.token_counts[rows], documents.sentence_counts[rows]
-    lost = documents.lost[rows]
+def _describe_text(documents: Documents, vocabulary_size: int) -> None:
+    tokens, sentences = documents.token_counts, documents.sentence_counts
+    lost = documents.lost
     note(
         f"Documents: median {np.median(tokens):,.0f} tokens in {np.median(sentences):,.0f} "
         f"sentences, longest {tokens.max():,}, {np.sum(tokens == 0):,} empty. "
@@ -140,28 +161,3 @@ def describe_text(documents: Documents, rows: np.ndarray, vocabulary_size: int) 
         warn(f"{message} To read more, raise max_sentences or max_words.")
     else:
         note(message)
-
-
-def describe_coverage(found: np.ndarray, token_counts: np.ndarray) -> None:
-    """`found` tells which ids have a vector; ids 0 and 1 are not words."""
-    tokens = token_counts[found].sum() / max(token_counts.sum(), 1)
-    message = f"Vector coverage: {found[2:].mean():.1%} of words, {tokens:.1%} of tokens."
-    if tokens < 0.5:
-        warn(f"{message} Are the vectors for this language?")
-    else:
-        note(message)
-
-
-@dataclass(frozen=True)
-class _Sentences:
-    """Each document's known words, as often as gensim asks for them."""
-
-    documents: Documents
-    rows: np.ndarray
-    words: np.ndarray
-
-    def __iter__(self) -> Iterator[list[str]]:
-        for rows in np.array_split(self.rows, len(self.rows) // 1000 + 1):
-            ends = np.cumsum(self.documents.token_counts[rows])
-            for ids in np.split(self.documents.token_ids(rows), ends[:-1]):
-                yield self.words[ids[ids > 1]].tolist()

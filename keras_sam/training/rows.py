@@ -1,59 +1,67 @@
-"""Which rows a training learns from, and which it chooses on."""
+"""The labelled rows that a training reads. Their order is its one numbering of rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from keras_sam.progress import note
-from keras_sam.settings import Settings
-from keras_sam.tables import TRAIN, VALID, Examples, describe, fold_ids, hold_out
-from keras_sam.training.weights import row_weights
+from keras_sam.cells import counted
+from keras_sam.tables import TRAIN, VALID, Examples
+from keras_sam.training.copies import find_copies, joined
 
-_FEW_ROWS = 5_000
-# The member for other columns builds on what the text says of each row, out of fold.
-_MOST_ROWS_TO_STACK = 30_000
-_FOLDS = 5
-_MOST_VALIDATION_ROWS = 20_000  # more would cost time and memory, and change no choice
+_LARGEST_UNIT = 0.2  # Copies do not join the user's groups into more than this share of the rows.
 
 
 @dataclass(frozen=True)
 class Rows:
-    """`used` picks from `examples`, leaving out the test rows. All other arrays refer to those."""
+    """`examples` has no test row and no copy, and its groups must each stay in one fold."""
 
     examples: Examples
-    used: np.ndarray
-    weights: np.ndarray
-    train: np.ndarray
-    valid: np.ndarray
-    learnable: np.ndarray  # `train`, and also our own hold-out if that is cross-validated
-    folds: np.ndarray | None
+    weights: np.ndarray  # the user's, and a share for each near-copy
+    places: np.ndarray  # for each given example the row that stands for it, or -1
+    notes: list[str]
 
 
-def choose_rows(
-    examples: Examples, settings: Settings, cross_validate: bool, at_any_size: bool = False
-) -> Rows:
-    """With `cross_validate`, a small set is also dealt into folds."""
-    given_validation = len(examples.rows(VALID)) > 0
-    if settings.validation_fraction:
-        fraction = min(settings.validation_fraction, _MOST_VALIDATION_ROWS / len(examples))
-        examples = hold_out(examples, fraction, settings.seed)
+def distinct_rows(given: Examples) -> Rows:
     # A validation row whose label no training row has says nothing about the model.
-    known = examples.task.known(examples.targets)
-    used = np.flatnonzero(np.isin(examples.part, (TRAIN, VALID)) & known)
-    weights = row_weights(examples, used, settings.class_weight)
-    train, valid = (np.flatnonzero(examples.part[used] == part) for part in (TRAIN, VALID))
-    for line in describe(examples):
-        note(line)
-    if given_validation and len(valid) > _MOST_VALIDATION_ROWS:
-        note(f"Validating on a random {_MOST_VALIDATION_ROWS:,} of the valid rows.")
-        shuffled = np.random.default_rng(settings.seed).permutation(valid)
-        valid = np.sort(shuffled[:_MOST_VALIDATION_ROWS])
+    read = np.flatnonzero(np.isin(given.part, (TRAIN, VALID)) & given.task.known(given.targets))
+    places = np.full(len(given), -1)
+    if not len(read):
+        return Rows(_subset(given, read), np.zeros(0), places, [])
+    examples = _subset(given, read)
+    answers = np.column_stack([examples.targets, examples.part])
+    copies = find_copies(
+        examples.features(), examples.schema, np.unique(answers, axis=0, return_inverse=True)[1]
+    )
+    kept = copies.originals == np.arange(len(read))
+    notes = []
+    if repeats := int((~kept).sum()):
+        notes.append(f"Copies: {repeats:,} of the rows repeat another, and count with it as one.")
+    seen = (examples.part == VALID) & np.isin(copies.units, copies.units[examples.part == TRAIN])
+    if flattering := int((seen & kept).sum()):
+        notes.append(f"Left out {counted(flattering, 'valid row')} that the training rows repeat.")
+    kept &= ~seen
 
-    learnable, folds = train, None
-    has_others = examples.schema.columns != examples.schema.text
-    most = _MOST_ROWS_TO_STACK if has_others else _FEW_ROWS
-    if cross_validate and (at_any_size or len(train) < most) and examples.times is None:
-        learnable = train if given_validation else np.arange(len(used))
-        folds = np.full(len(used), -1)
-        folds[learnable] = fold_ids(examples, used[learnable], _FOLDS, settings.seed)
-    return Rows(examples, used, weights, train, valid, learnable, folds)
+    places[read] = np.where(kept, np.cumsum(kept) - 1, -1)[copies.originals]
+    weights = np.ones(len(read))
+    if examples.weights is not None:
+        weights = np.zeros(len(read))
+        np.maximum.at(weights, copies.originals, examples.weights)
+        weights /= weights[kept].mean() or 1
+    examples = replace(examples, groups=_units(examples.groups, copies.units), weights=None)
+    weights = (weights * copies.weights)[kept]
+    return Rows(_subset(examples, np.flatnonzero(kept)), weights, places, notes)
+
+
+def _units(groups: np.ndarray | None, alike: np.ndarray) -> np.ndarray:
+    if groups is None:
+        return alike
+    own = np.unique(groups, return_inverse=True)[1]
+    both = joined([own, alike])
+    largest = max(np.bincount(own).max(), _LARGEST_UNIT * len(own))
+    return both if np.bincount(both).max() <= largest else own
+
+
+def _subset(examples: Examples, rows: np.ndarray) -> Examples:
+    names = ("positions", "targets", "part", "groups", "times", "weights")
+    arrays = {name: getattr(examples, name) for name in names}
+    return replace(examples, **{k: v[rows] for k, v in arrays.items() if v is not None})

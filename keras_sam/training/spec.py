@@ -19,8 +19,7 @@ from keras_sam.layers.parts.tabular import CategoryEmbedding, ColumnSelection
 from keras_sam.layers.parts.word_embedding import WordEmbedding
 from keras_sam.settings import Settings
 from keras_sam.tasks import Task
-from keras_sam.training.keras_hub.preset import Pretrained
-from keras_sam.training.plan.choice import Plan
+from keras_sam.training.plan import Plan
 
 Inputs = dict[str, Tensor]
 
@@ -32,7 +31,6 @@ class ModelSpec:
     settings: Settings
     vectors: Any = None  # gensim KeyedVectors
     selected_numeric: Sequence[int] | None = None  # None keeps every column
-    encoder: Pretrained | None = None  # takes the place of the word LSTM
     plan: Plan = field(default_factory=Plan)
 
     def but(self, **changes: Any) -> Self:
@@ -40,6 +38,11 @@ class ModelSpec:
         changed = copy.copy(self)
         vars(changed).update(changes)
         return changed
+
+    @property
+    def word_encoder(self) -> str | None:
+        """The pretrained encoder that takes the word LSTM's place, unless it is a member itself."""
+        return None if self.plan.budget else self.preprocessor.encoder
 
     @property
     def table_shape(self) -> tuple[int, int]:

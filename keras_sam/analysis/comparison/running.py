@@ -15,18 +15,18 @@ from keras_sam.analysis.comparison.splitting import Splits
 from keras_sam.analysis.comparison.store import Run, RunStore, digest, model_digest
 from keras_sam.analysis.comparison.summary import summarise
 from keras_sam.errors import warn
+from keras_sam.features.encoder.checkpoint import Checkpoint
 from keras_sam.features.vectors import load_vectors
 from keras_sam.layers import DocumentVectorizer
-from keras_sam.models.pipeline import train
 from keras_sam.outcome import outcome
 from keras_sam.progress import note
 from keras_sam.runtime import manifest
 from keras_sam.runtime.folder import read_folder
 from keras_sam.tables import TEST, TRAIN, Columns, Examples, Schema, text_fingerprints
-from keras_sam.training.distillation import Teacher
-from keras_sam.training.keras_hub.preset import load_pretrained
 from keras_sam.training.options import TrainingOptions
-from keras_sam.training.preparation import fingerprint
+from keras_sam.training.preparation import digest_of
+from keras_sam.training.teacher import Teacher
+from keras_sam.training.train import train
 
 _NO_CAP = 1_000_000
 
@@ -147,8 +147,13 @@ def _sentence_counts(examples: Examples) -> np.ndarray:
 
 def _data_digest(examples: Examples) -> str:
     unsplit = examples.with_parts(np.full(len(examples), TRAIN))
-    _, content = fingerprint(unsplit, np.arange(len(examples)), ())
-    return digest(content, examples.groups, examples.times)
+    return digest(digest_of(unsplit), examples.groups, examples.times)
+
+
+def _version_of(encoder: str) -> str:
+    """A folder's encoder may change under its name."""
+    checkpoint = Checkpoint(encoder)
+    return checkpoint.revision or digest(*checkpoint.weights())
 
 
 def _extras_digest(shared: TrainingOptions, examples: Examples) -> str:
@@ -160,7 +165,8 @@ def _extras_digest(shared: TrainingOptions, examples: Examples) -> str:
         read = [name for name in schema.columns if name in schema.text or name in table.columns]
         parts += [digest(chunk.to_csv()) for chunk in table.chunks(read)]
     if shared.encoder is not None:
-        parts.append(load_pretrained(shared.preset).digest if shared.preset else shared.encoder)
+        named = catalog.named_encoder(shared.encoder)
+        parts += [shared.encoder, named and _version_of(named)]
     if shared.teacher is not None:
         parts.append(Teacher.open(shared.teacher, examples).digest)
     return digest(*parts)

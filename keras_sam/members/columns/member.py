@@ -1,32 +1,29 @@
 """The member for the columns that are not text."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
-import keras
 import numpy as np
 
+from keras_sam.layers.masking import Tensor
 from keras_sam.layers.parts.blend import Blend
-from keras_sam.layers.parts.tabular import PiecewiseLinear
-from keras_sam.members.columns.evidence import Evidence, fixed
+from keras_sam.members.columns.features import Reader, fixed
 from keras_sam.members.columns.network import Network
 from keras_sam.members.columns.trees import Trees
 from keras_sam.progress import Progress
 from keras_sam.tasks.calibration import HeldOut, fit_blend
-from keras_sam.training.member import Branch, FittedMember, Member, Scores
-from keras_sam.training.run import TrainingRun
-from keras_sam.training.spec import Inputs, ModelSpec
+from keras_sam.training.data import TrainingData
+from keras_sam.training.folds import Scores, Split
+from keras_sam.training.member import Branch, Fitted, Member
+from keras_sam.training.spec import ModelSpec
 
-_UNITS = 256
-_CATEGORY_UNITS = 32
-_DROPOUT = 0.3
 _MOST_ROWS, _MOST_CELLS = 200_000, 50_000_000  # to learn from, which bounds time and memory
-_ENOUGH_VALID_ROWS = 1000  # to do without folds
 _MOST_ROUNDS, _BLIND_ROUNDS, _PATIENCE = 60, 10, 4
 _LEAST_GAIN = 3e-4  # as a share of the loss
 _PULL_TO_EVEN = 30.0
-
-Split = tuple[np.ndarray, np.ndarray]  # the member's rows to learn from, and those to score
+_BAGS_TO_JUDGE = 2  # Fewer than the model's, which saves time and errs low.
+_KINDS: tuple[type[Trees], type[Network]] = (Trees, Network)
 
 
 class OtherColumns(Member):
@@ -37,71 +34,63 @@ class OtherColumns(Member):
     """
 
     name = "other columns"
-    starting_weight = 1.0
-    cross_validates = True
+    corrects = True
 
-    def applies(self, spec: ModelSpec) -> bool:
-        return bool(spec.numeric_columns or spec.preprocessor.schema.categorical)
+    def first_weight(self, spec: ModelSpec) -> float:
+        return 1.0
 
-    def build(self, spec: ModelSpec, inputs: Inputs) -> Branch:
-        """For `models.build`, whose user trains by gradient descent: a network alone."""
-        parts = []
-        if (scaler := spec.preprocessor.learnt.scaler) and spec.numeric_columns:
-            numbers = spec.numbers(inputs)
-            edges = [scaler.quantiles[column] for column in spec.numeric_columns]
-            bins = PiecewiseLinear(edges, name="quantile_bins")(numbers)
-            parts += [numbers, bins, spec.numbers(inputs, "numeric_missing")]
-        if "categories" in inputs:
-            categories = spec.category_embedding(_CATEGORY_UNITS, "tabular_categories")
-            parts.append(categories(inputs["categories"]))
-        joined = parts[0] if len(parts) == 1 else keras.layers.Concatenate(name="tabular")(parts)
-        hidden = keras.layers.Dense(_UNITS, "relu", name="tabular_hidden")(joined)
-        hidden = keras.layers.Dropout(_DROPOUT, name="tabular_dropout")(hidden)
-        head = spec.head("tabular_logits")
-        return Branch(head(hidden), head=head)
-
-    def fit(self, run: TrainingRun, earlier: Sequence[FittedMember]) -> FittedMember:
-        learnable = _sample(run)
-        rows = np.union1d(learnable, run.valid)
+    def fit(self, data: TrainingData, earlier: Sequence[Fitted]) -> Fitted:
+        train = data.folds.train
+        reads = [i for i, each in enumerate(earlier) if np.isin(train, each.scores.rows).any()]
+        text = [earlier[index] for index in reads]
+        learnable = _sample(data, reduce(np.intersect1d, (e.scores.rows for e in text), train))
+        rows = np.union1d(learnable, data.folds.outside)
         learnt = np.isin(rows, learnable)
-        text = [each for each in earlier if np.isin(rows, each.scores.rows).all()]
-        evidence = Evidence.gather(run, rows, learnt, text)
-        splits = _splits(run, rows, learnt)
-        held = np.unique(np.concatenate([scored for _, scored in splits]))
-        held_out = HeldOut(evidence.truth[held], evidence.weights[held], run.task)
+        reader, splits = Reader(data, rows, learnt, text), _splits(data, rows, learnt)
+        features = reader.features
+        scored = np.unique(np.concatenate([outside for _, outside in splits]))
+        held = np.searchsorted(rows, data.telling(rows[scored]))
+        held_out = HeldOut(features.truth[held], features.weights[held], data.task)
 
-        tensors, corrections = [], []
+        states, corrections = [], []
+        own = [reader.for_bag(inside) for inside, _ in splits]
         with Progress("Other columns", unit="rounds") as progress:
-            for kind in (Trees, Network):
+            for kind in _KINDS:
                 bags = [
-                    kind(run.task, evidence, inside, len(splits), run.settings.seed + bag)
+                    kind(data.task, own[bag], inside, len(splits), data.settings.seed + bag)
                     for bag, (inside, _) in enumerate(splits)
                 ]
-                states, found = _best(bags, splits, evidence.start, held, held_out, progress)
-                tensors.append(kind.build(evidence, states))
+                best, found = _best(bags, splits, features.start, held, held_out, progress)
+                states.append(best)
                 corrections.append(found)
-        logits = [evidence.start[held], *corrections]
+        logits = [each[held] for each in (features.start, *corrections)]
         scale = fit_blend(logits, held_out, (1.0, 0.5, 0.5), _PULL_TO_EVEN)[0][1:]
-        blend = Blend("linear", dtype="float32", name="column_logits")
-        branch = Branch(fixed(blend, tensors, scale, np.zeros(run.task.width)))
-        scores = Scores(rows[held], np.einsum("bnk,bk->nk", corrections, scale))
-        return FittedMember(self, branch, scores, run.settings)
+        bias = np.zeros(data.task.width) if earlier else data.base_logits()
+
+        def build(text_logits: Sequence[Tensor]) -> Branch:
+            inputs = reader.layers([text_logits[index] for index in reads])
+            tensors = [k.build(features, s, *inputs) for k, s in zip(_KINDS, states, strict=True)]
+            blend = Blend("linear", dtype="float32", name="column_logits")
+            return Branch(fixed(blend, tensors, scale, bias))
+
+        total = np.einsum("bnk,bk->nk", corrections, scale) + bias
+        return Fitted(self, Scores(rows[scored], total[scored]), build)
 
 
-def _sample(run: TrainingRun) -> np.ndarray:
-    categories = len(run.spec.preprocessor.schema.categorical)
-    cells = (
-        2 * len(run.spec.numeric_columns) + run.task.width + categories * min(run.task.width, 32)
-    )
-    shuffled = np.random.default_rng(run.settings.seed).permutation(run.learnable)
+def _sample(data: TrainingData, rows: np.ndarray) -> np.ndarray:
+    categories, width = len(data.spec.preprocessor.schema.categorical), data.task.width
+    cells = 2 * len(data.spec.numeric_columns) + width + categories * min(width, 32)
+    shuffled = np.random.default_rng(data.settings.seed).permutation(rows)
     return shuffled[: min(_MOST_ROWS, _MOST_CELLS // cells)]
 
 
-def _splits(run: TrainingRun, rows: np.ndarray, learnt: np.ndarray) -> list[Split]:
-    """One bag for each fold, unless the rows that are never learnt from are enough to choose on."""
-    if run.folds is None or (~learnt).sum() >= _ENOUGH_VALID_ROWS or not run.splits():
-        return [(np.flatnonzero(learnt), np.flatnonzero(~learnt))]
-    insides = (learnt & (run.folds[rows] != fold) for fold in np.unique(run.folds[rows[learnt]]))
+def _splits(data: TrainingData, rows: np.ndarray, learnt: np.ndarray) -> list[Split]:
+    """By place in `rows`: a bag for each fold, unless the validation rows are enough."""
+    ids = data.folds.ids[rows]
+    folds = np.unique(ids[learnt])
+    bagged = data.folds.for_choosing().scored and len(folds) > 1
+    folds = folds if data.ships else folds[:_BAGS_TO_JUDGE]
+    insides = [learnt & (ids != fold) for fold in folds] if bagged else [learnt]
     return [(np.flatnonzero(inside), np.flatnonzero(~inside)) for inside in insides]
 
 
@@ -113,7 +102,7 @@ def _best(
     held_out: HeldOut,
     progress: Progress,
 ) -> tuple[list[Any], np.ndarray]:
-    """Advance the bags together. Return their states, and the held-out corrections, at the best."""
+    """Advance the bags together. Return their states, and each row's correction, at the best."""
     votes = np.bincount(np.concatenate([scored for _, scored in splits]), minlength=len(start))
     least, waited = np.inf, 0
     for _ in range(_MOST_ROUNDS if len(held) else _BLIND_ROUNDS):
@@ -121,8 +110,8 @@ def _best(
         for bag, (_, scored) in zip(bags, splits, strict=True):
             bag.advance()
             summed[scored] += bag.corrections(scored)
-        corrections = summed[held] / votes[held, None]
-        loss = held_out.loss(start[held] + corrections)[0]
+        corrections = summed / np.maximum(votes, 1).astype(np.float32)[:, None]
+        loss = held_out.loss(start[held] + corrections[held])[0]
         waited = 0 if loss <= least * (1 - _LEAST_GAIN) else waited + 1
         if loss <= least:
             least, best = loss, ([bag.state() for bag in bags], corrections)

@@ -11,7 +11,7 @@ import numpy as np
 
 from keras_sam.layers.masking import Tensor
 from keras_sam.layers.parts.tabular import ColumnSelection, PiecewiseLinear
-from keras_sam.members.columns.evidence import Evidence, fixed
+from keras_sam.members.columns.features import Features, fixed
 from keras_sam.runtime.forms.columns import piecewise_linear
 from keras_sam.tasks import Task
 
@@ -25,20 +25,20 @@ _ROWS_AT_ONCE = 4096
 
 
 class Network:
-    """Learns from the rows `learnt` of the evidence."""
+    """Learns from the rows `learnt` of the features."""
 
     name = "network"
 
     def __init__(
-        self, task: Task, evidence: Evidence, learnt: np.ndarray, bags: int, seed: int
+        self, task: Task, features: Features, learnt: np.ndarray, bags: int, seed: int
     ) -> None:
-        self._task, self._evidence, self._learnt = task, evidence, learnt
+        self._task, self._features, self._learnt = task, features, learnt
         self._random = np.random.default_rng(seed)
-        self._bins = piecewise_linear(_edges(evidence))
+        self._bins = piecewise_linear(_edges(features))
         self._batch = int(np.clip(len(learnt) // 32, 32, 128))
         units, width = max(_UNITS // bags, _LEAST_UNITS), task.width
         inputs = self._dense(learnt[:1]).shape[1]
-        shapes = [(evidence.marks[0].shape[1], units), units, (units, width), width]
+        shapes = [(features.marks.shape[1], units), units, (units, width), width]
         first = self._random.normal(0, inputs**-0.5, (inputs, units)).astype(np.float32)
         # With a last layer of zeros it starts by changing nothing.
         self._weights = [first, *(np.zeros(shape, np.float32) for shape in shapes)]
@@ -56,7 +56,7 @@ class Network:
         of_dense, of_marks, bias, kernel, last_bias = self._averages
         parts = []
         for some in np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1):
-            hidden = self._dense(some) @ of_dense + self._evidence.marks[0][some] @ of_marks + bias
+            hidden = self._dense(some) @ of_dense + self._features.marks[some] @ of_marks + bias
             parts.append(np.maximum(hidden, 0) @ kernel + last_bias)
         return np.vstack(parts)
 
@@ -64,14 +64,16 @@ class Network:
         return [each.copy() for each in self._averages]
 
     @staticmethod
-    def build(evidence: Evidence, states: Sequence[Any]) -> Tensor:
+    def build(
+        features: Features, states: Sequence[Any], dense: Tensor, marks: list[Tensor]
+    ) -> Tensor:
         """The mean of the bags, as one network with all of their units."""
         of_dense, of_marks, biases, kernels, last_biases = zip(*states, strict=True)
-        parts = [dense := evidence.dense[1]]
-        if evidence.numbers:
-            numbers = ColumnSelection(list(range(evidence.numbers)))(dense)
-            parts.append(PiecewiseLinear(_edges(evidence).tolist(), name="quantile_bins")(numbers))
-        joined = keras.layers.Concatenate(name="tabular")([*parts, *evidence.marks[1]])
+        parts = [dense]
+        if features.numbers:
+            numbers = ColumnSelection(list(range(features.numbers)))(dense)
+            parts.append(PiecewiseLinear(_edges(features).tolist(), name="quantile_bins")(numbers))
+        joined = keras.layers.Concatenate(name="tabular")([*parts, *marks])
         first, last = np.vstack([np.hstack(of_dense), np.hstack(of_marks)]), np.vstack(kernels)
         hidden = keras.layers.Dense(len(last), "relu", dtype="float32", name="tabular_hidden")
         head = keras.layers.Dense(last.shape[1], dtype="float32", name="tabular_logits")
@@ -79,18 +81,18 @@ class Network:
         return fixed(head, units, last / len(states), np.mean(last_biases, axis=0))
 
     def _dense(self, rows: np.ndarray) -> np.ndarray:
-        x, numbers = self._evidence.dense[0][rows], self._evidence.numbers
+        x, numbers = self._features.dense[rows], self._features.numbers
         return np.hstack([x, self._bins(x[:, :numbers])]) if numbers else x
 
     def _gradients(self, rows: np.ndarray) -> list[np.ndarray]:
         of_dense, of_marks, bias, kernel, last_bias = self._weights
-        evidence, x, marks = self._evidence, self._dense(rows), self._evidence.marks[0][rows]
+        features, x, marks = self._features, self._dense(rows), self._features.marks[rows]
         hidden = x @ of_dense + marks @ of_marks + bias
         stays = self._random.random(hidden.shape, np.float32) >= _DROPOUT
         gates = (stays & (hidden > 0)) / np.float32(1 - _DROPOUT)
         hidden *= gates
-        guesses = self._task.activate(evidence.start[rows] + hidden @ kernel + last_bias)
-        errors = (guesses - evidence.truth[rows]) * (evidence.weights[rows, None] / len(rows))
+        guesses = self._task.activate(features.start[rows] + hidden @ kernel + last_bias)
+        errors = (guesses - features.truth[rows]) * (features.weights[rows, None] / len(rows))
         back = errors @ kernel.T * gates
         return [x.T @ back, marks.T @ back, back.sum(axis=0), hidden.T @ errors, errors.sum(axis=0)]
 
@@ -105,7 +107,7 @@ class Network:
             average += (weight - average) * (4 / (self._steps + 3))
 
 
-def _edges(evidence: Evidence) -> np.ndarray:
-    bins = int(np.clip(_MOST_BINS // max(evidence.numbers, 1), 2, _BINS))
-    numbers = evidence.dense[0][:, : evidence.numbers]
+def _edges(features: Features) -> np.ndarray:
+    bins = int(np.clip(_MOST_BINS // max(features.numbers, 1), 2, _BINS))
+    numbers = features.dense[:, : features.numbers]
     return np.quantile(numbers, np.linspace(0, 1, bins + 1), axis=0).T.astype(np.float32)

@@ -12,7 +12,7 @@ from sklearn.tree import ExtraTreeRegressor
 
 from keras_sam.layers.masking import Tensor
 from keras_sam.layers.parts.boosted_trees import BoostedTrees
-from keras_sam.members.columns.evidence import Evidence, fixed
+from keras_sam.members.columns.features import Features, fixed
 from keras_sam.runtime.trees import STEP, reach
 from keras_sam.tasks import Classification, Task
 
@@ -26,18 +26,18 @@ _NEVER = 2**20  # a threshold that no value passes
 
 
 class Trees:
-    """Learns from the rows `learnt` of the evidence."""
+    """Learns from the rows `learnt` of the features."""
 
     name = "trees"
 
     def __init__(
-        self, task: Task, evidence: Evidence, learnt: np.ndarray, bags: int, seed: int
+        self, task: Task, features: Features, learnt: np.ndarray, bags: int, seed: int
     ) -> None:
-        self._task, self._evidence, self._learnt = task, evidence, learnt
+        self._task, self._features, self._learnt = task, features, learnt
         self._random = np.random.RandomState(seed)
         # The mean of several needs no steps as small as one alone does.
         self._rate = 0.06 if bags == 1 else 0.1
-        self._added = np.zeros_like(evidence.start)
+        self._added = np.zeros_like(features.start)
         self._trees: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
 
     def advance(self) -> None:
@@ -51,31 +51,33 @@ class Trees:
         return list(self._trees)
 
     @staticmethod
-    def build(evidence: Evidence, states: Sequence[Any]) -> Tensor:
+    def build(
+        features: Features, states: Sequence[Any], dense: Tensor, marks: list[Tensor]
+    ) -> Tensor:
         """The mean of the bags."""
-        features, thresholds, leaves = zip(*(t for state in states for t in state), strict=True)
-        layer = BoostedTrees(len(leaves), _DEPTH, len(evidence.outputs), name="boosted_trees")
-        weights = np.ravel(features), np.ravel(thresholds), np.vstack(leaves) / len(states)
-        summed, width = fixed(layer, evidence.dense[1], *weights), evidence.truth.shape[1]
-        if len(evidence.outputs) == width:
+        columns, thresholds, leaves = zip(*(t for state in states for t in state), strict=True)
+        layer = BoostedTrees(len(leaves), _DEPTH, len(features.outputs), name="boosted_trees")
+        weights = np.ravel(columns), np.ravel(thresholds), np.vstack(leaves) / len(states)
+        summed, width = fixed(layer, dense, *weights), features.truth.shape[1]
+        if len(features.outputs) == width:
             return summed
         spread = keras.layers.Dense(width, use_bias=False, dtype="float32", name="tree_outputs")
-        return fixed(spread, summed, np.eye(width)[evidence.outputs])
+        return fixed(spread, summed, np.eye(width)[features.outputs])
 
     def _grow(self) -> None:
-        evidence, x, outputs = self._evidence, self._evidence.dense[0], self._evidence.outputs
+        features, x, outputs = self._features, self._features.dense, self._features.outputs
         count = int(np.clip(_SHARE_OF_ROWS * len(self._learnt), 1, _MOST_ROWS))
         rows = np.sort(self._random.permutation(self._learnt)[:count])
-        guesses = self._task.activate(evidence.start[rows] + self._added[rows])[:, outputs]
-        errors, weights = evidence.truth[rows][:, outputs] - guesses, evidence.weights[rows]
+        guesses = self._task.activate(features.start[rows] + self._added[rows])[:, outputs]
+        errors, weights = features.truth[rows][:, outputs] - guesses, features.weights[rows]
         tree = ExtraTreeRegressor(
             max_depth=_DEPTH,
             min_samples_leaf=int(np.clip(count // 100, 3, 10)),
             max_features=_SHARE_OF_FEATURES,
             random_state=self._random,
         ).fit(x[rows], errors.astype(np.float64), weights + 1e-9, check_input=False)
-        features, thresholds = _complete(tree.tree_)
-        reached, shares = (each[:, 0] for each in reach(x, features[None], thresholds[None]))
+        columns, thresholds = _complete(tree.tree_)
+        reached, shares = (each[:, 0] for each in reach(x, columns[None], thresholds[None]))
 
         def by_leaf(values: np.ndarray) -> np.ndarray:
             return np.stack([np.bincount(reached[rows], v, _NODES + 1) for v in values.T], axis=1)
@@ -87,7 +89,7 @@ class Trees:
         steps = by_leaf(errors * weighed) / (by_leaf(curvature * weighed) + _LEAF_PULL)
         leaves = (self._rate * steps).astype(np.float32)
         self._added[:, outputs] += leaves[reached] * shares[:, None]
-        self._trees.append((features, thresholds, leaves))
+        self._trees.append((columns, thresholds, leaves))
 
 
 def _complete(tree: Any) -> tuple[np.ndarray, np.ndarray]:

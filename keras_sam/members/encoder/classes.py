@@ -10,7 +10,7 @@ import numpy as np
 from keras_sam.features.tokenizer import Encoded
 from keras_sam.features.vectors import name_words
 from keras_sam.tasks import Classification
-from keras_sam.training.run import TrainingRun
+from keras_sam.training.data import TrainingData
 
 _WORD = re.compile(r"[^\W\d_]{2}|[\u3040-\ud7ff]")  # One ideograph or syllable can be a word.
 _EMPTY_WORDS = {"label", "class", "category", "type", "group", "true", "false", "yes", "no"}
@@ -24,16 +24,16 @@ class ClassTexts:
     described: np.ndarray  # whether the user wrote it
 
     @classmethod
-    def of(cls, run: TrainingRun) -> Self:
+    def of(cls, data: TrainingData) -> Self:
         texts, descriptions = {}, {}
-        if isinstance(task := run.task, Classification):
-            given: Mapping[str, str] = run.settings.class_descriptions or {}
+        if isinstance(task := data.task, Classification):
+            given: Mapping[str, str] = data.settings.class_descriptions or {}
             descriptions = {task.index(name): text for name, text in given.items()}
             for index, name in enumerate(task.names):
                 if parts := list(filter(None, [spelled_out(name), descriptions.get(index)])):
                     texts[index] = ": ".join(parts)
-        assert run.spec.preprocessor.pieces
-        pieces: Encoded = run.spec.preprocessor.pieces.encode([*texts.values(), ""])
+        assert data.spec.preprocessor.pieces
+        pieces: Encoded = data.spec.preprocessor.pieces.encode([*texts.values(), ""])
         classes = np.array(list(texts), int)
         return cls(classes, pieces.grid()[:-1], np.isin(classes, list(descriptions)))
 

@@ -8,10 +8,8 @@ from scipy import optimize
 from sklearn.utils.extmath import randomized_svd
 
 from keras_sam.members.encoder.classes import ClassTexts
-from keras_sam.training.member import Scores
-from keras_sam.training.run import TrainingRun
-
-Split = tuple[np.ndarray, np.ndarray]  # rows to learn from, and rows to score
+from keras_sam.training.data import TrainingData
+from keras_sam.training.folds import Scores, Split
 
 _DOCUMENT_SHARE = 0.55  # of the features' variance; the lower blocks share the rest
 _MOST_DIRECTIONS, _ROWS_FOR_DIRECTIONS = 640, 4000
@@ -40,25 +38,25 @@ class Head:
 
     def __init__(
         self,
-        run: TrainingRun,
+        data: TrainingData,
         learnt: np.ndarray,
         features: np.ndarray,
         texts: ClassTexts,
         class_features: np.ndarray,
         rival: np.ndarray | None = None,
     ) -> None:
-        self._run, self._shape, width = run, features.shape[1:], run.task.width
+        self._data, self._shape, width = data, features.shape[1:], data.task.width
         chosen = np.random.default_rng(0).permutation(learnt)[:_ROWS_FOR_DIRECTIONS]
         self._centre, self._directions = _directions(features[chosen], class_features)
 
         # Each class's logit before it has seen an example.
         self._prior = np.zeros((self._shape[1], width), np.float32)
-        self._unseen = unseen = run.only_described
+        self._unseen = unseen = data.only_described
         vectors = class_features[:, 0]
         usual = vectors.mean(axis=0) if len(vectors) > 1 else self._centre[: self._shape[1]]
         likeness = _LIKENESS_ALONE if unseen.any() else _LIKENESS
         self._prior[:, texts.classes] = likeness * (vectors - usual).T
-        base = run.base_logits() if run.task.independent else np.zeros(width, np.float32)
+        base = data.base_logits() if data.task.independent else np.zeros(width, np.float32)
         base = np.where(unseen, np.median(base[~unseen]), base)
         self._prior_bias = base - self._centre[: self._shape[1]] @ self._prior
 
@@ -83,12 +81,12 @@ class Head:
         return best.c, best.scores
 
     def solve(self, rows: np.ndarray, c: float, start: np.ndarray | None = None) -> np.ndarray:
-        run, task = self._run, self._run.task
+        data, task = self._data, self._data.task
         x = np.vstack([self._x[rows], self._class_x])
         offsets = np.vstack([self._offsets[rows], self._class_offsets])
         offsets[:, self._unseen] = _RULED_OUT  # Or every row would count against those classes.
-        truth = np.vstack([run.taught(rows), self._class_truth])
-        costs = c * np.append(run.weights[rows], np.ones(len(self._class_x))).astype(np.float32)
+        truth = np.vstack([data.taught(rows), self._class_truth])
+        costs = c * np.append(data.weights(rows), np.ones(len(self._class_x))).astype(np.float32)
         # The directions are uncorrelated, so this puts the curvature along each near one.
         usual = 1 / max(task.width, 4)
         steps = (1 + usual * (costs @ x**2))[:, None] ** -0.5
@@ -121,15 +119,14 @@ class Head:
         return np.hstack([x, ones]), features[:, 0] @ self._prior + self._prior_bias
 
     def _attempt(self, splits: Sequence[Split], c: float, nearby: _Attempt | None) -> _Attempt:
-        weights, parts = [], [(np.zeros(0, int), self._offsets[:0])]
+        weights, parts = [], []
         for index, (learnt, scored) in enumerate(splits):
             weights.append(self.solve(learnt, c, nearby.weights[index] if nearby else None))
             own = self._x[scored] @ weights[-1] + self._offsets[scored]
-            parts.append((scored, self._share * own + self._documents[scored] @ self._rival))
-        rows, logits = (np.concatenate(each) for each in zip(*parts, strict=True))
-        order = np.argsort(rows)
-        loss = self._run.blend([logits], rows)[2]
-        return _Attempt(c, loss, Scores(rows[order], logits[order]), weights)
+            logits = self._share * own + self._documents[scored] @ self._rival
+            parts.append(Scores(scored, logits))
+        scores = Scores.join(parts, self._data.task.width)
+        return _Attempt(c, self._data.blend([scores])[2], scores, weights)
 
 
 def _directions(sample: np.ndarray, class_features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,8 +12,8 @@ from keras_sam.layers import PretrainedEncoder
 from keras_sam.members.encoder.classes import ClassTexts
 from keras_sam.progress import Progress
 from keras_sam.tasks import Classification
-from keras_sam.training.plan.budget import TUNED_TOKENS, Budget
-from keras_sam.training.run import TrainingRun
+from keras_sam.training.budget import TUNED_TOKENS, Budget
+from keras_sam.training.data import TrainingData
 
 _SHARPNESS = 12.0  # logits for each unit of cosine
 _SMOOTHING = 0.1  # which also keeps a wrong label from pulling hard
@@ -25,16 +25,16 @@ _BATCH, _LARGE_BATCH, _MANY_ROWS = 16, 32, 2000
 _BETAS, _EPSILON = (0.9, 0.999), 1e-8
 
 
-def shares_of(run: TrainingRun, rows: np.ndarray) -> np.ndarray:
+def shares_of(data: TrainingData, rows: np.ndarray) -> np.ndarray:
     """`(rows, centres)`: how each row divides among the centres.
 
     Rows without any label have a centre of their own. A number lies between a low and a high one.
     """
-    truth = run.taught(rows)
-    if not isinstance(run.task, Classification):
+    truth = data.taught(rows)
+    if not isinstance(data.task, Classification):
         high = (stats.rankdata(truth[:, 0]) - 0.5) / len(rows)
         return np.column_stack([1 - high, high]).astype(np.float32)
-    if run.task.independent:
+    if data.task.independent:
         truth = np.column_stack([truth, 1 - truth.max(axis=1)])
     return normalize(truth, "l1").astype(np.float32)
 
@@ -49,7 +49,7 @@ def first_centres(
 
 
 def tune(
-    run: TrainingRun,
+    data: TrainingData,
     layer: PretrainedEncoder,
     budget: Budget,
     rows: np.ndarray,
@@ -60,28 +60,28 @@ def tune(
 
     Where the centres are the task's own classes, returns them as a kernel for its logits.
     """
-    shares = np.vstack([shares_of(run, rows), texts.truth(len(centres))])
+    shares = np.vstack([shares_of(data, rows), texts.truth(len(centres))])
     shares = (1 - _SMOOTHING) * shares + _SMOOTHING / len(centres)
-    weights = np.append(run.weights[rows], np.ones(len(texts.classes))).astype(np.float32)
+    weights = np.append(data.weights(rows), np.ones(len(texts.classes))).astype(np.float32)
     size = _LARGE_BATCH if len(rows) > _MANY_ROWS else _BATCH
     steps = max(round(budget.passes * len(shares) / size), 1)
-    rate = run.settings.encoder_learning_rate or (
+    rate = data.settings.encoder_learning_rate or (
         _RATE * min(_AT_BLOCKS / budget.tuned_blocks, 1) * min(_AT_WIDTH / layer.width, 1)
     )
     step = _Step(layer, centres, rate)
-    examples = _shuffled(len(shares), run.settings.seed)
+    examples = _shuffled(len(shares), data.settings.seed)
     with Progress("Encoder, tuning", steps, "steps") as progress:
         for done in range(steps):
             batch = np.sort(list(itertools.islice(examples, size)))
             own, named = np.split(batch, [np.searchsorted(batch, len(rows))])
             grids = [texts.encoder_ids[named - len(rows)]]
             if len(own):
-                grids.insert(0, run.documents.inputs(rows[own])["encoder_ids"])
+                grids.insert(0, data.documents.inputs(rows[own])["encoder_ids"])
             pace = min((done + 1) / _WARM_UP, (steps - done) / (1 - _WARM_UP), steps) / steps
             goals = shares[batch] * weights[batch, None]
             step.take(_beginnings(grids), goals, np.float32(pace), np.float32(done + 1))
             progress.advance()
-    return None if run.task.independent else _SHARPNESS * normalize(step.centres.numpy()).T
+    return None if data.task.independent else _SHARPNESS * normalize(step.centres.numpy()).T
 
 
 def _shuffled(count: int, seed: int) -> Iterator[int]:

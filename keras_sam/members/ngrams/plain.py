@@ -6,37 +6,44 @@ import keras
 import numpy as np
 from scipy import sparse
 
-from keras_sam.members.ngrams.linear_fit import LinearModel, fit_linear
-from keras_sam.members.ngrams.table import STREAMED, fits_in_memory, ngram_logits, ngram_table
-from keras_sam.training.member import Branch, FittedMember, Member
-from keras_sam.training.run import TrainingRun
+from keras_sam.layers.masking import Tensor
+from keras_sam.members.ngrams.linear import Linear
+from keras_sam.members.ngrams.table import ngram_logits, ngram_table, streamed
+from keras_sam.training.data import TrainingData
+from keras_sam.training.member import Branch, Fitted
+from keras_sam.training.network import Network
 from keras_sam.training.spec import Inputs, ModelSpec, as_embedding
 
 # A standardised number is far larger than a TF-IDF value, and would slow the solver down.
 _SIDE_SCALE = np.float32(0.2)
 
 
-class PlainNgrams(Member):
+class PlainNgrams(Network):
     """Its embedding is its class scores, since the TF-IDF vector is too wide to hand out."""
 
     name = "ngram"
-    reads_ngrams = cross_validates = True
 
     def build(self, spec: ModelSpec, inputs: Inputs) -> Branch:
         return self._layers(spec, inputs)[0]
 
-    def fit(self, run: TrainingRun, earlier: Sequence[FittedMember]) -> FittedMember:
-        if not fits_in_memory(run):
-            return super().fit(run.with_defaults(STREAMED), earlier)
-        model = solve_plain(run)
-        branch, words, sides = self._layers(run.spec, run.inputs)
-        own, rest = np.split(model.kernel, [words.rows])
-        words.kernel.assign(own)
-        words.bias.assign(model.bias)
-        for layer in sides:
-            own, rest = np.split(rest, [layer.weights[0].shape[0]])
-            layer.set_weights([own * _SIDE_SCALE])
-        return FittedMember(self, branch, model.scores, run.settings, choices={"c": model.c})
+    def fit(self, data: TrainingData, earlier: Sequence[Fitted]) -> Fitted | None:
+        if data.plan.solvable_rows:
+            return super().fit(streamed(data), earlier)
+        key = ("plain n-grams", *data.spec.numeric_columns)
+        linear = Linear.over(data, key, lambda: _features(data))
+        c = linear.choose_c(data)
+
+        def build(_: Sequence[Tensor]) -> Branch:
+            branch, words, sides = self._layers(data.spec, data.inputs)
+            own, rest = np.split(linear.kernel(data, data.folds.final, c), [words.rows])
+            words.kernel.assign(own)
+            words.bias.assign(rest[-1])
+            for layer in sides:
+                own, rest = np.split(rest, [layer.weights[0].shape[0]])
+                layer.set_weights([own * _SIDE_SCALE])
+            return branch
+
+        return Fitted(self, linear.scores(data.for_choosing(), c), build, choices={"c": c})
 
     def _layers(
         self, spec: ModelSpec, inputs: Inputs
@@ -57,11 +64,11 @@ class PlainNgrams(Member):
         return Branch(logits, logits, words), words, sides
 
 
-def solve_plain(run: TrainingRun) -> LinearModel:
-    rows, spec = np.arange(len(run.targets)), run.spec
-    blocks = [ngram_table(spec, by_column=False).tf_idf.matrix(run.documents, rows)]
+def _features(data: TrainingData) -> list[sparse.csr_matrix]:
+    rows, spec = data.answered, data.spec
+    blocks = [ngram_table(spec, by_column=False).tf_idf.matrix(data.documents, rows)]
     if columns := spec.numeric_columns:
-        blocks.append(run.documents.values("numeric", rows)[:, columns] * _SIDE_SCALE)
+        blocks.append(data.documents.values("numeric", rows)[:, columns] * _SIDE_SCALE)
     if spec.preprocessor.schema.categorical:
-        blocks.append(run.one_hot_categories(rows) * _SIDE_SCALE)
-    return fit_linear(run, sparse.hstack(list(map(sparse.csr_matrix, blocks)), "csr"))
+        blocks.append(data.one_hot_categories(rows) * _SIDE_SCALE)
+    return list(map(sparse.csr_matrix, blocks))

@@ -1,17 +1,16 @@
-"""The n-grams that a model has room for, and whether their matrix fits in memory."""
+"""The n-grams that a model has room for."""
+
+from dataclasses import replace
 
 from keras_sam.errors import KerasSamError
 from keras_sam.features.ngrams import NgramTable
 from keras_sam.layers.masking import Tensor
 from keras_sam.layers.parts.ngram_linear import NgramLinear
-from keras_sam.training.run import TrainingRun
+from keras_sam.training.data import TrainingData
 from keras_sam.training.spec import Inputs, ModelSpec
 
-# For rows too many to solve exactly. Stopping early then takes the place of C.
-STREAMED = {"learning_rate": 0.03, "rate_decay": 0.5, "batch_size": 256, "optimizer": "adam"}
+_STREAMED = {"learning_rate": 0.03, "rate_decay": 0.5, "batch_size": 256}
 _MOST_WEIGHTS = 12_000_000
-_MOST_ENTRIES = 25_000_000  # of the TF-IDF matrix: about 1 GB with the solver's copies
-_MOST_WORK = 1_000_000_000  # entries times classes
 
 
 def ngram_table(spec: ModelSpec, by_column: bool) -> NgramTable:
@@ -31,7 +30,7 @@ def ngram_logits(spec: ModelSpec, inputs: Inputs, table: NgramTable) -> tuple[Te
     return layer(inputs["token_ids"], inputs.get("sentence_columns")), layer
 
 
-def fits_in_memory(run: TrainingRun) -> bool:
-    tokens = int(run.documents.token_counts[: len(run.targets)].sum())
-    entries = tokens * run.settings.ngram_order
-    return entries <= _MOST_ENTRIES and entries * run.task.width <= _MOST_WORK
+def streamed(data: TrainingData) -> TrainingData:
+    """For rows too many to solve exactly. Stopping early then takes the place of C."""
+    own = {name: value for name, value in _STREAMED.items() if not data.options.changed(name)}
+    return data.with_spec(settings=replace(data.settings, **own))

@@ -1,6 +1,6 @@
 """The n-grams of `auto`. All that they add to plain TF-IDF folds into one kernel."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,13 +8,15 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from keras_sam.features.ngrams import NgramTable
-from keras_sam.members.ngrams.linear_fit import LinearModel, fit_linear
-from keras_sam.members.ngrams.plain import solve_plain
-from keras_sam.members.ngrams.table import STREAMED, fits_in_memory, ngram_logits, ngram_table
+from keras_sam.layers.masking import Tensor
+from keras_sam.members.ngrams.linear import Linear
+from keras_sam.members.ngrams.table import ngram_logits, ngram_table, streamed
 from keras_sam.tasks import Classification
-from keras_sam.tasks.calibration import fit_blend, fit_mixing
-from keras_sam.training.member import ENOUGH_TO_WEIGH, Branch, FittedMember, Member, Scores
-from keras_sam.training.run import TrainingRun
+from keras_sam.tasks.calibration import fit_mixing
+from keras_sam.training.data import TrainingData
+from keras_sam.training.folds import TRAIN_FOLDS, Scores
+from keras_sam.training.member import Branch, Fitted
+from keras_sam.training.network import Network
 from keras_sam.training.spec import Inputs, ModelSpec
 
 _BESIDE_ENCODER = 0.3
@@ -22,95 +24,109 @@ _MOST_CLASSES_MIXED = 30
 # With more rows each word has evidence enough of its own, and dense features are slow.
 _MOST_ROWS_WITH_MEANINGS = 20_000
 _MEANING_LENGTH = 0.7
+_SAMPLE_C = 3.0
 
 
-class WeighedNgrams(Member):
+class WeighedNgrams(Network):
     """Its scores are calibrated, so that the other members start as mere corrections."""
 
     name = "n-grams"
-    starting_weight = 1.0
-    reads_ngrams = cross_validates = True
-
-    def reason_to_skip(self, run: TrainingRun, earlier: Sequence[FittedMember]) -> str | None:
-        return run.spec.plan.skipped.ngrams
 
     def first_weight(self, spec: ModelSpec) -> float:
-        return _BESIDE_ENCODER if spec.plan.budget else self.starting_weight
+        return _BESIDE_ENCODER if spec.plan.budget else 1.0
 
     def build(self, spec: ModelSpec, inputs: Inputs) -> Branch:
         logits, layer = ngram_logits(spec, inputs, ngram_table(spec, by_column=True))
         return Branch(logits, head=layer)
 
-    def fit(self, run: TrainingRun, earlier: Sequence[FittedMember]) -> FittedMember:
-        if fits_in_memory(run):
-            model, branch = _solved(run), self.new_branch(run)
-            fitted = FittedMember(self, branch, model.scores, run.settings, choices={"c": model.c})
-            kernel, bias, (rows, plain) = model.kernel, model.bias, _baseline(run)
-        else:
-            fitted = super().fit(run.as_helper().with_defaults(STREAMED), earlier)
-            fitted.history, fitted.choices, (rows, plain) = {}, {}, fitted.scores
-            kernel, bias = (each.numpy() for each in fitted.branch.head.trainable_weights)
-        scale, shift, _ = fit_blend([plain], run.held_out(rows))
-        fitted.baseline = Scores(rows, plain * scale + shift)
+    def fit(self, data: TrainingData, earlier: Sequence[Fitted]) -> Fitted | None:
+        raw = super().fit(streamed(data), earlier) if data.plan.solvable_rows else self._solve(data)
+        if raw is None:
+            return None
+        matrix, shift = _calibration(data, raw.scores)
 
-        matrix, shift = _calibration(run, fitted.scores)
-        fitted.branch.head.kernel.assign(kernel @ matrix.astype(np.float32))
-        fitted.branch.head.bias.assign(bias @ matrix + shift)
-        fitted.scores = Scores(fitted.scores.rows, fitted.scores.logits @ matrix + shift)
+        def build(logits: Sequence[Tensor]) -> Branch:
+            branch = raw.build(logits)
+            branch.head.kernel.assign(branch.head.kernel.numpy() @ matrix.astype(np.float32))
+            branch.head.bias.assign(branch.head.bias.numpy() @ matrix + shift)
+            return branch
+
+        scores = Scores(raw.scores.rows, raw.scores.logits @ matrix + shift)
+        fitted = replace(raw, scores=scores, build=build)
+        if data.plan.solvable_rows and data.plan.stacks:
+            sample = data.once("n-grams of a sample", lambda: _sample_scores(data))
+            fitted.scores, fitted.stand_in = Scores.join([scores, sample], len(shift)), sample.rows
         return fitted
 
+    def _solve(self, data: TrainingData) -> Fitted:
+        table = data.once("n-gram table", lambda: ngram_table(data.spec, by_column=True))
+        meanings = data.once("n-gram meanings", lambda: _meanings(data, table))
 
-def _baseline(run: TrainingRun) -> Scores:
-    """Only the summary shows it, so it needs no folds beside enough rows that are never learnt."""
-    enough = len(np.setdiff1d(run.valid, run.learnable)) >= ENOUGH_TO_WEIGH
-    return solve_plain(replace(run, folds=None) if enough else run).scores
+        def blocks() -> list[sparse.csr_matrix]:
+            tf_idf = table.tf_idf.matrix(data.documents, data.answered)
+            return [tf_idf, sparse.csr_matrix(tf_idf[:, : len(meanings)] @ meanings)]
+
+        plain, ngrams = Linear.over(data, "n-grams", blocks), len(table.keys) + 1
+        contrasted = replace(plain, contrasted=ngrams)
+        c = contrasted.choose_c(data)
+        models = [contrasted, plain] if isinstance(data.task, Classification) else [contrasted]
+        parts = [each.scores(data, c) for each in models]
+        # Contrasted features suit sentiment and plain ones topics, so both are fitted and weighed.
+        shares = data.blend(parts, [0.5] * len(parts))[0].mean(axis=1, dtype=np.float32) + 1e-6
+
+        def mean(of: Callable[[int], np.ndarray]) -> np.ndarray:
+            return sum(share * of(index) for index, share in enumerate(shares)) / shares.sum()
+
+        def build(_: Sequence[Tensor]) -> Branch:
+            whole = mean(lambda index: models[index].kernel(data, data.folds.final, c))
+            kernel, by_meaning = np.split(whole[:-1], [ngrams])
+            kernel[: len(meanings)] += meanings @ by_meaning
+            branch = self.build(data.spec, data.inputs)
+            branch.head.kernel.assign(kernel)
+            branch.head.bias.assign(whole[-1])
+            return branch
+
+        scores = Scores(parts[0].rows, mean(lambda index: parts[index].logits))
+        return Fitted(self, scores, build, choices={"c": c})
 
 
-def _calibration(run: TrainingRun, scores: Scores) -> tuple[np.ndarray, np.ndarray]:
-    if not run.settings.calibrate:
-        return np.eye(run.task.width), np.zeros(run.task.width)
-    held_out = run.held_out(scores.rows)
-    if len(scores.rows) and run.task.width <= _MOST_CLASSES_MIXED:
-        return fit_mixing(scores.logits, held_out)
-    scale, shift, _ = fit_blend([scores.logits], held_out)
+def _calibration(data: TrainingData, scores: Scores) -> tuple[np.ndarray, np.ndarray]:
+    if not data.settings.calibrate:
+        return np.eye(data.task.width), np.zeros(data.task.width)
+    rows = data.telling(scores.rows)
+    if len(rows) and data.task.width <= _MOST_CLASSES_MIXED:
+        return fit_mixing(scores.at(rows), data.held_out(rows))
+    scale, shift, _ = data.blend([scores])
     return np.diag(scale[0]), shift
 
 
-def _solved(run: TrainingRun) -> LinearModel:
-    table = ngram_table(run.spec, by_column=True)
-    features = table.tf_idf.matrix(run.documents, np.arange(len(run.targets)))
-    ngrams, meanings = features.shape[1], _meanings(run, table)
-    features = sparse.hstack([features, features[:, : len(meanings)] @ meanings], "csr")
-    model = fit_linear(run, features, contrasted=ngrams)
-    if isinstance(run.task, Classification):
-        model = _weighed(run, model, fit_linear(run, features, c=model.c))
-    kernel, by_meaning = np.split(model.kernel, [ngrams])
-    kernel[: len(meanings)] += meanings @ by_meaning
-    return LinearModel(model.c, kernel, model.bias, model.scores)
+def _sample_scores(data: TrainingData) -> Scores:
+    """Out of fold for as many training rows as can be solved, for the columns' member to read."""
+    shuffled = np.random.default_rng(data.settings.seed).permutation(data.folds.train)
+    rows = np.sort(shuffled[: data.plan.solvable_rows])
+    ids = np.full(len(data.answered), -1)
+    ids[rows] = data.folds.ids[rows]
+    sample = replace(data, folds=replace(data.folds, ids=ids, scored=TRAIN_FOLDS, hides=None))
+
+    def blocks() -> list[sparse.csr_matrix]:
+        places = (np.ones(len(rows), np.float32), (rows, np.arange(len(rows))))
+        tf_idf = ngram_table(data.spec, by_column=True).tf_idf.matrix(data.documents, rows)
+        return [sparse.csr_matrix(places, (len(ids), len(rows))) @ tf_idf]
+
+    scores = Linear.over(sample, "sampled n-grams", blocks).scores(sample, _SAMPLE_C)
+    matrix, shift = _calibration(sample, scores)
+    return Scores(scores.rows, scores.logits @ matrix + shift)
 
 
-def _weighed(run: TrainingRun, contrasted: LinearModel, plain: LinearModel) -> LinearModel:
-    """Contrasted features suit sentiment and plain ones topics, so both are fitted and weighed."""
-    rows, logits = plain.scores.rows, [contrasted.scores.logits, plain.scores.logits]
-    first, second = fit_blend(logits, run.held_out(rows), (0.5, 0.5))[0].mean(axis=1) + 1e-6
-    share = np.float32(first / (first + second))
-
-    def mean(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-        return share * ours + (1 - share) * theirs
-
-    kernel, bias = mean(contrasted.kernel, plain.kernel), mean(contrasted.bias, plain.bias)
-    return LinearModel(plain.c, kernel, bias, Scores(rows, mean(*logits)))
-
-
-def _meanings(run: TrainingRun, table: NgramTable) -> np.ndarray:
+def _meanings(data: TrainingData, table: NgramTable) -> np.ndarray:
     """A vector for each single word in the table, which lists those first.
 
     As extra features they let similar words share evidence.
     """
-    if run.spec.vectors is None or len(run.train) > _MOST_ROWS_WITH_MEANINGS:
+    if data.spec.vectors is None or len(data.answered) > _MOST_ROWS_WITH_MEANINGS:
         return np.zeros((0, 0), np.float32)
     keys = table.tf_idf.keys
     words = keys[keys < table.coding.vocabulary_size]
-    vectors, found = (each[words] for each in run.spec.word_vectors)
+    vectors, found = (each[words] for each in data.spec.word_vectors)
     centre = vectors[found].mean(axis=0) if found.any() else 0
     return normalize((vectors - centre) * found[:, None]) * np.float32(_MEANING_LENGTH)

@@ -14,8 +14,9 @@ from keras_sam.layers.parts.mean_vector import MeanWordVector
 from keras_sam.members.numeric_paper.coordinates import Coordinates
 from keras_sam.tasks import Classification, MultiLabel, Task
 from keras_sam.training import solver
-from keras_sam.training.member import Branch, FittedMember, Member, validation_scores
-from keras_sam.training.run import TrainingRun
+from keras_sam.training.data import TrainingData
+from keras_sam.training.folds import Scores
+from keras_sam.training.member import Branch, Fitted, Member
 from keras_sam.training.spec import Inputs, ModelSpec, as_embedding, seeded
 
 DEFAULT_C = 0.01
@@ -37,27 +38,32 @@ class NumericEmbedding(Member):
     def build(self, spec: ModelSpec, inputs: Inputs) -> Branch:
         return _layers(spec, inputs).branch
 
-    def fit(self, run: TrainingRun, earlier: Sequence[FittedMember]) -> FittedMember:
-        rows, columns = run.train[run.weights[run.train] > 0], run.spec.numeric_columns
-        _announce_memory(len(rows), run.spec.table_shape[1] + len(columns))
-        with seeded(run.settings.seed):
-            branch, mean_vector, projection, categories = _layers(run.spec, run.inputs)
+    def fit(self, data: TrainingData, earlier: Sequence[Fitted]) -> Fitted:
+        branch, scores = data.once((self, *data.spec.numeric_columns), lambda: self._solve(data))
+        return Fitted(self, scores, lambda _: branch)
 
-        vectors = run.predict(keras.Model(run.inputs, mean_vector), rows)
+    def _solve(self, data: TrainingData) -> tuple[Branch, Scores]:
+        train, columns = data.folds.train, data.spec.numeric_columns
+        rows = train[data.weights(train) > 0]
+        _announce_memory(len(rows), data.spec.table_shape[1] + len(columns))
+        with seeded(data.settings.seed):
+            branch, mean_vector, projection, categories = _layers(data.spec, data.inputs)
+
+        vectors = data.predict(keras.Model(data.inputs, mean_vector), rows)
         text = Coordinates.of_text(vectors)
         blocks = {"text": text(vectors), "bias": np.ones((len(rows), 1))}
-        joined = run.settings.combine == "concatenate"
+        joined = data.settings.combine == "concatenate"
         if projection:
-            values = run.documents.values("numeric", rows)[:, columns]
+            values = data.documents.values("numeric", rows)[:, columns]
             if joined:
                 numbers = Coordinates.of_plain_numbers(values)
             else:
                 numbers = Coordinates.of_averaged_numbers(values, projection.directions)
             blocks["numbers"] = numbers(values)
         if categories:
-            blocks["categories"] = run.one_hot_categories(rows) * _CATEGORY_SCALE
+            blocks["categories"] = data.one_hot_categories(rows) * _CATEGORY_SCALE
 
-        weights = _solve_blocks(run, rows, blocks)
+        weights = _solve_blocks(data, rows, blocks)
         kernel = text.to_embedding @ weights["text"]
         bias = weights["bias"][0] + text.offset(weights["text"])
         if projection:
@@ -69,19 +75,22 @@ class NumericEmbedding(Member):
         branch.head.set_weights([kernel, bias])
         if categories:
             categories.set_weights([weights["categories"] * _CATEGORY_SCALE])
-        return FittedMember(self, branch, validation_scores(run, branch), run.settings)
+        outside = data.folds.outside
+        return branch, Scores(
+            outside, data.predict(keras.Model(data.inputs, branch.logits), outside)
+        )
 
-    def decision_rule(self, run: TrainingRun, bias: np.ndarray) -> Task:
+    def decision_rule(self, data: TrainingData, bias: np.ndarray) -> Task:
         """The paper goes by each SVM's sign: just above the probability of a score of zero."""
-        if not (run.settings.paper and isinstance(run.task, MultiLabel)):
-            return run.task
-        return replace(run.task, thresholds=tuple(run.task.activate(bias + 1e-5).tolist()))
+        if not (data.settings.paper and isinstance(data.task, MultiLabel)):
+            return data.task
+        return replace(data.task, thresholds=tuple(data.task.activate(bias + 1e-5).tolist()))
 
 
-def fit_svms(run: TrainingRun, rows: np.ndarray, features: Any, c: float, **options: Any) -> Any:
+def fit_svms(data: TrainingData, rows: np.ndarray, features: Any, c: float, **options: Any) -> Any:
     """For a number in place of classes, ridge regression."""
-    loss = solver.hinge if isinstance(run.task, Classification) else solver.squares
-    return solver.solve(features, run.taught(rows), c * run.weights[rows], loss, **options)
+    loss = solver.hinge if isinstance(data.task, Classification) else solver.squares
+    return solver.solve(features, data.taught(rows), c * data.weights(rows), loss, **options)
 
 
 def mean_word_vector(spec: ModelSpec, inputs: Inputs) -> Tensor:
@@ -106,13 +115,13 @@ def _layers(spec: ModelSpec, inputs: Inputs) -> _Layers:
     return _Layers(Branch(logits, embedding, head), parts[0], projection, categories)
 
 
-def _solve_blocks(run: TrainingRun, rows: np.ndarray, blocks: dict[str, Any]) -> dict[str, Any]:
+def _solve_blocks(data: TrainingData, rows: np.ndarray, blocks: dict[str, Any]) -> dict[str, Any]:
     """The SVMs' weights, `(features, labels)`, for each block of features."""
     if any(map(sparse.issparse, blocks.values())):
         features = sparse.hstack([sparse.csr_matrix(block) for block in blocks.values()], "csr")
     else:
         features = np.hstack(list(blocks.values()))
-    kernel = fit_svms(run, rows, features, run.settings.c or DEFAULT_C, tolerance=1e-6)
+    kernel = fit_svms(data, rows, features, data.settings.c or DEFAULT_C, tolerance=1e-6)
     ends = np.cumsum([block.shape[1] for block in blocks.values()])
     return dict(zip(blocks, np.split(kernel, ends[:-1]), strict=True))
 

@@ -1,7 +1,6 @@
 """Algorithm 1's choice of attributes: a chi-squared ranking, then its best prefix."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import keras
@@ -20,8 +19,8 @@ from keras_sam.members.numeric_paper.member import (
 from keras_sam.progress import Progress, note
 from keras_sam.tasks import MultiLabel, Regression
 from keras_sam.tasks.calibration import fit_blend
+from keras_sam.training.data import TrainingData
 from keras_sam.training.member import Member
-from keras_sam.training.run import TrainingRun
 from keras_sam.training.spec import seeded
 
 _BINS = 10
@@ -30,36 +29,43 @@ _MOST_ROWS = 30_000  # Bounds the time and memory, however large the table.
 
 
 def select_attributes(
-    run: TrainingRun, members: Sequence[Member]
-) -> tuple[TrainingRun, dict[str, Any]]:
-    """The run with only the numeric columns that help, and the choice for the record."""
-    names = number_names(run.spec.preprocessor.schema)
-    if not (run.settings.select_numeric and names):
-        return run, {}
-    train, valid = _sample(run, run.train), _sample(run, run.valid)
+    data: TrainingData, members: Sequence[Member]
+) -> tuple[TrainingData, dict[str, Any]]:
+    """The data with only the numeric columns that help, and the choice for the record."""
+    if not (data.settings.select_numeric and number_names(data.spec.preprocessor.schema)):
+        return data, {}
+    projected = any(isinstance(member, NumericEmbedding) for member in members)
+    key = ("selection", projected, data.digest(data.folds.train))
+    columns, selection = data.once(key, lambda: _select(data, projected))
+    return data.with_spec(selected_numeric=columns), selection
+
+
+def _select(data: TrainingData, projected: bool) -> tuple[list[int] | None, dict[str, Any]]:
+    """One fold of the training rows decides, which leaves the validation rows free to judge."""
+    names, rows = number_names(data.spec.preprocessor.schema), data.folds.train
+    held = data.folds.ids[rows] == data.folds.ids[rows].min()
+    train, valid = _sample(data, rows[~held]), _sample(data, rows[held])
     if not (len(train) and len(valid)):
-        note("No rows were held out to select numeric columns on, so all of them are kept.")
-        return run, {}
-    values, missing = (run.documents.values(n, train) for n in ("numeric", "numeric_missing"))
-    classes = run.truth(train)
-    if isinstance(run.task, Regression):
-        deciles = run.task.strata(run.targets[train])
+        note("There are too few rows to select numeric columns on, so all of them are kept.")
+        return None, {}
+    values, missing = (data.documents.values(n, train) for n in ("numeric", "numeric_missing"))
+    classes = data.truth(train)
+    if isinstance(data.task, Regression):
+        deciles = data.task.strata(data.targets(train))
         classes = (deciles[:, None] == np.unique(deciles)).astype(np.float32)
     statistics = chi_squared(np.where(missing > 0, np.nan, values), classes)
     ranking = np.argsort(-statistics, kind="stable")
-    projected = any(isinstance(member, NumericEmbedding) for member in members)
     with Progress("Selecting numeric columns", unit="sets tried") as progress:
-        trials = _Trials(run, train, valid, ranking, projected, progress)
+        trials = _Trials(data, train, valid, ranking, projected, progress)
         scores = snowball(len(names), trials.score)
     kept = best_prefix(scores)
     selection = {
         "chi_squared": {names[column]: float(statistics[column]) for column in ranking},
         "kept": [names[column] for column in ranking[:kept]],
-        "metric": run.task.metric,
+        "metric": data.task.metric,
         "scores": {str(count): scores[count] for count in sorted(scores)},
     }
-    spec = run.spec.but(selected_numeric=ranking[:kept].tolist())
-    return replace(run, spec=spec), {"selection": selection}
+    return ranking[:kept].tolist(), {"selection": selection}
 
 
 def chi_squared(values: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -110,36 +116,36 @@ class _Trials:
 
     def __init__(
         self,
-        run: TrainingRun,
+        data: TrainingData,
         train: np.ndarray,
         valid: np.ndarray,
         ranking: np.ndarray,
         own: bool,
         bar: Progress,
     ) -> None:
-        self._run, self._train, self._valid, self._progress = run, train, valid, bar
-        self._c = (run.settings.c if own else None) or DEFAULT_C
+        self._data, self._train, self._valid, self._progress = data, train, valid, bar
+        self._c = (data.settings.c if own else None) or DEFAULT_C
         self._directions = None
-        if own and run.settings.combine == "average":
-            self._directions = normalize(run.spec.subject_vectors[ranking])
+        if own and data.settings.combine == "average":
+            self._directions = normalize(data.spec.subject_vectors[ranking])
         rows = np.concatenate([train, valid])
-        self._values = run.documents.values("numeric", rows)[:, ranking]
-        with seeded(run.settings.seed):
-            model = keras.Model(run.inputs, mean_word_vector(run.spec, run.inputs))
-        vectors = run.predict(model, rows)
+        self._values = data.documents.values("numeric", rows)[:, ranking]
+        with seeded(data.settings.seed):
+            model = keras.Model(data.inputs, mean_word_vector(data.spec, data.inputs))
+        vectors = data.predict(model, rows)
         text = Coordinates.of_text(vectors[: len(train)])(vectors)
         self._text = np.column_stack([text, np.ones(len(rows))])
-        self._text_kernel = np.zeros((self._text.shape[1], run.task.width))
+        self._text_kernel = np.zeros((self._text.shape[1], data.task.width))
 
     def score(self, length: int) -> float:
-        run, train = self._run, self._train
+        data, train = self._data, self._train
         learnt, held = np.split(self._features(length), [len(train)])
         start = np.pad(self._text_kernel, ((0, learnt.shape[1] - len(self._text_kernel)), (0, 0)))
-        kernel = fit_svms(run, train, learnt.astype(np.float32), self._c, start=start)
+        kernel = fit_svms(data, train, learnt.astype(np.float32), self._c, start=start)
         self._text_kernel = kernel[: len(self._text_kernel)]
         self._progress.advance()
         decisions = self._decisions(held @ kernel)
-        return run.task.score(run.targets[self._valid], decisions, run.weights[self._valid])
+        return data.task.score(data.targets(self._valid), decisions, data.weights(self._valid))
 
     def _features(self, length: int) -> np.ndarray:
         if not length:
@@ -154,15 +160,15 @@ class _Trials:
 
     def _decisions(self, logits: np.ndarray) -> np.ndarray:
         """As the fitted model would make them."""
-        held_out = self._run.held_out(self._valid)
-        if isinstance(held_out.task, MultiLabel) and self._run.settings.paper:
+        held_out = self._data.held_out(self._valid)
+        if isinstance(held_out.task, MultiLabel) and self._data.settings.paper:
             return logits > 0
         scale, bias, _ = fit_blend([logits], held_out)
         outputs = held_out.task.outputs_of(logits * scale + bias)
-        task = held_out.task.settled(self._run.targets[self._valid], outputs)
+        task = held_out.task.settled(self._data.targets(self._valid), outputs)
         return task.decide(outputs).decisions
 
 
-def _sample(run: TrainingRun, rows: np.ndarray) -> np.ndarray:
-    shuffled = np.random.default_rng(run.settings.seed).permutation(rows[run.weights[rows] > 0])
+def _sample(data: TrainingData, rows: np.ndarray) -> np.ndarray:
+    shuffled = np.random.default_rng(data.settings.seed).permutation(rows[data.weights(rows) > 0])
     return np.sort(shuffled[:_MOST_ROWS])

@@ -8,6 +8,7 @@ import numpy as np
 
 from keras_sam.features.distribution import PERCENTS, Distribution
 from keras_sam.features.profile import PROFILE, Profile
+from keras_sam.runtime.older.options import upgraded_options
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
 
@@ -15,6 +16,8 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+")
 def upgraded_description(description: dict[str, Any]) -> dict[str, Any]:
     """`description` is the content of `model.json`."""
     record = dict(description["training"])
+    options = upgraded_options(record["chosen_settings"] | {"encoder": record.get("encoder")})
+    record |= {"encoder": options.pop("encoder"), "chosen_settings": options}
     if "ngram" in (validation := record["validation"] or {}):
         record["validation"] = {"baseline": validation["ngram"]} | validation
         del record["validation"]["ngram"]

@@ -38,7 +38,7 @@ def fold_parts(examples: Examples, folds: int, seed: int) -> list[np.ndarray]:
     rows = np.arange(len(examples))
     by_time = examples.times is not None
     blocks = folds + 2 if by_time else folds
-    ids = _periods(examples, rows, blocks) if by_time else fold_ids(examples, rows, folds, seed)
+    ids = period_ids(examples, rows, blocks) if by_time else fold_ids(examples, rows, folds, seed)
     if len(np.unique(ids)) < blocks:
         unit = "distinct times" if by_time else "rows" if examples.groups is None else "groups"
         raise KerasSamError(f"There are too few {unit} for {folds} folds. Use fewer folds.")
@@ -103,8 +103,8 @@ def _age_ranks(examples: Examples, rows: np.ndarray) -> np.ndarray:
     return np.searchsorted(np.sort(newest[units]), newest[units])
 
 
-def _periods(examples: Examples, rows: np.ndarray, count: int) -> np.ndarray:
-    return _age_ranks(examples, rows) * count // len(rows)
+def period_ids(examples: Examples, rows: np.ndarray, count: int) -> np.ndarray:
+    return _age_ranks(examples, rows) * count // max(len(rows), 1)
 
 
 def _held_out(examples: Examples, rows: np.ndarray, fraction: float, seed: int) -> np.ndarray:

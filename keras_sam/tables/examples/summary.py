@@ -7,7 +7,7 @@ import pandas as pd
 
 from keras_sam.cells import counted, listed, quoted
 from keras_sam.errors import warn
-from keras_sam.tables.examples.examples import PART_NAMES, TEST, TRAIN, VALID, Examples
+from keras_sam.tables.examples.examples import PART_NAMES, TEST, TRAIN, Examples
 from keras_sam.tables.features import Columns, text_fingerprints
 from keras_sam.tasks import Classification, with_classes
 
@@ -24,6 +24,9 @@ _LEAK_LEAST_NATS = 0.15
 def describe(examples: Examples) -> list[str]:
     """Lines on rows, classes and missing values. Warns about what would mislead a score."""
     schema, visible = examples.schema, np.flatnonzero(examples.part != TEST)
+    if not len(examples):
+        classes = f"Classes ({examples.task.width:,}): {listed(examples.task.names, _MOST_SHOWN)}"
+        return [f"Rows: {len(examples.unlabeled):,}, none with a label", classes]
     train = examples.rows(TRAIN)
     sample = np.sort(np.random.default_rng(0).permutation(train)[:_LEAK_SAMPLE])
     fingerprints, sampled, start = [], [], 0
@@ -45,6 +48,8 @@ def describe(examples: Examples) -> list[str]:
 
     parts = {name: len(examples.rows(part)) for part, name in PART_NAMES.items()}
     lines = [f"Rows: {len(examples):,} ({_counts({n: c for n, c in parts.items() if c})})"]
+    if len(examples.unlabeled):
+        lines.append(f"Rows without a label: {len(examples.unlabeled):,}")
     if examples.skipped:
         lines.append(f"Skipped rows: {_counts(examples.skipped)}")
     scope = ", test rows aside" if 0 < len(visible) < len(examples) else ""
@@ -76,14 +81,13 @@ def _counts(counts: dict[str, int]) -> str:
 
 
 def _warn_of_duplicates(examples: Examples, texts: np.ndarray) -> None:
-    trained_on = texts[(examples.part == TRAIN) & (texts != 0)]
-    for part in (VALID, TEST):
-        rows = examples.rows(part)
-        if count := int(np.isin(texts[rows], trained_on).sum()):
-            warn(
-                f"The text of {count:,} of the {len(rows):,} {PART_NAMES[part]} rows is also in "
-                "the training rows, which flatters the score. Remove the duplicates."
-            )
+    """Training itself keeps copies apart from its validation rows."""
+    trained_on, rows = texts[(examples.part == TRAIN) & (texts != 0)], examples.rows(TEST)
+    if count := int(np.isin(texts[rows], trained_on).sum()):
+        warn(
+            f"The text of {count:,} of the {len(rows):,} test rows is also in the training rows. "
+            "That flatters their score, unless new rows will repeat old ones as often."
+        )
 
 
 def _warn_of_rare_classes(examples: Examples, visible: np.ndarray) -> None:

@@ -23,10 +23,10 @@ def make_strategy() -> tf.distribute.Strategy:
     return tf.distribute.MirroredStrategy()
 
 
-def describe_device(stage: str) -> None:
+def describe_device() -> None:
     gpus = tf.config.get_visible_devices("GPU")
     names = [tf.config.experimental.get_device_details(each).get("device_name") for each in gpus]
-    note(f"Training {stage} on " + (f"the GPU ({names[0]})." if gpus else "the CPU."))
+    note("Training on " + (f"the GPU ({names[0]})." if gpus else "the CPU."))
     hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     if _NVIDIA_DRIVER.exists() and not (hidden or tf.config.list_physical_devices("GPU")):
         warn(

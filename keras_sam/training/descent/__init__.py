@@ -1,0 +1,1 @@
+"""Gradient descent by `model.fit` on tf.data, with its checkpoints, callbacks and devices."""

@@ -1,1 +1,0 @@
-"""What `auto` spends on a table: decided from its size and the user's options."""

@@ -1,0 +1,117 @@
+"""What a model says of its own training, as JSON. `outcome` puts it into words."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from keras_sam import catalog
+from keras_sam.errors import warn
+from keras_sam.layers import PretrainedEncoder
+from keras_sam.runtime.predictor import Predictor
+from keras_sam.settings import checked
+from keras_sam.tables import Examples
+from keras_sam.tasks import Classification, Regression, metrics
+from keras_sam.training.data import TrainingData
+from keras_sam.training.judging import Verdicts, agreement_of, can_be_judged, validation_of
+from keras_sam.training.member import Fitted
+from keras_sam.training.options import source_name
+from keras_sam.training.preparation import fingerprints_of
+from keras_sam.training.stack import Stack
+from keras_sam.training.teacher import Teacher
+
+_TOKENS_TIMED, _ROWS_TIMED = 2_000, 200
+_TITLES = {"ngrams": "n-grams", "encoder": "the encoder", "text_sam": "TextSAM"}
+
+
+def record_of(
+    predictor: Predictor,
+    data: TrainingData,
+    stack: Stack,
+    examples: Examples,
+    warnings: Sequence[str],
+) -> dict[str, Any]:
+    options, task = data.options, examples.task
+    _warn_of_clipping(data, examples)
+    skipped = [{"name": _TITLES.get(n, n), "skipped": why} for n, why in data.plan.skipped.items()]
+    alone = len(stack.fitted) == 1 and not skipped
+    histories = [each.history for each in stack.fitted if each.history]
+    record = {
+        "model": catalog.name_of(options.model),
+        "settings": asdict(data.settings) | (stack.fitted[0].settings if alone else {}),
+        "chosen_settings": checked(options.settings),
+        "metric": metrics.checked(task, data.settings.metric),
+        "vectors": source_name(options.vectors),
+        "encoder": source_name(options.encoder),
+        "encoder_used": _encoder_used(predictor, data),
+        "teacher": source_name(options.teacher),
+        "rows": len(examples),
+        "history": histories[-1] if histories else {},
+        "choices": {name: value for each in stack.fitted for name, value in each.choices.items()},
+        "members": [_account(each, stack) for each in stack.fitted] + skipped,
+        "warnings": list(warnings),
+    }
+    if isinstance(task, Classification):
+        record["class_counts"] = task.counts(examples.targets).tolist()
+    if len(examples) and (options.teacher or options.model == catalog.DEFAULT_MODEL):
+        record["rows_per_core_second"] = _speed(predictor, data, examples)
+    return record
+
+
+def scores_of(
+    data: TrainingData, examples: Examples, verdicts: Verdicts | None, baseline: Verdicts | None
+) -> dict[str, Any]:
+    """`validation`, which is empty if nothing could be scored, and a student's `agreement`."""
+    scores: dict[str, Any] = {"validation": {}}
+    if verdicts is None:
+        return scores
+    labelled = verdicts.only(data.is_labelled(verdicts.rows))
+    if data.options.teacher:
+        guessed = verdicts.only(~data.is_labelled(verdicts.rows))
+        if can_be_judged(data, guessed):
+            scores["agreement"] = agreement_of(data, guessed)
+        # What the teacher learnt from a row reaches the student through its other answers.
+        known = Teacher.open(data.options.teacher, examples).predictor.fingerprints
+        labelled = labelled.only(~np.isin(fingerprints_of(examples, labelled.rows), known))
+    if can_be_judged(data, labelled):
+        assert examples.groups is not None
+        scores["validation"] = validation_of(data, labelled, examples.groups, baseline)
+    return scores
+
+
+def _account(fitted: Fitted, stack: Stack) -> dict[str, Any]:
+    name, weight = fitted.member.name, stack.weight_of(fitted)
+    return {"name": name, "weight": weight, "settings": fitted.settings, "how": fitted.account}
+
+
+def _encoder_used(predictor: Predictor, data: TrainingData) -> dict[str, Any] | None:
+    encoder = data.plan.encoder
+    if not (encoder and (predictor.preprocessing.pieces or data.plan.vectors == "encoder")):
+        return None
+    depths = [len(e.blocks) for e in predictor.model.layers if isinstance(e, PretrainedEncoder)]
+    depth = max(depths, default=encoder.sizes.depth)
+    return {"name": encoder.label, "revision": encoder.revision, "depth": depth}
+
+
+def _warn_of_clipping(data: TrainingData, examples: Examples) -> None:
+    if isinstance(task := data.task, Regression):
+        targets = examples.targets[data.folds.train[data.is_labelled(data.folds.train)]]
+        if far := task.scale.outliers(targets).sum():
+            warn(
+                f"The target is far from all other values in {far:,} of the rows, and nothing in "
+                "them foretells that. Training takes the nearest usual value instead, unless you "
+                "set clip_outliers=false."
+            )
+
+
+def _speed(predictor: Predictor, data: TrainingData, examples: Examples) -> float:
+    """From raw columns, on a sample that takes a moment."""
+    tokens = data.documents.token_counts[: len(examples)].mean() + 1
+    count = int(np.clip(_TOKENS_TIMED / tokens, 4, _ROWS_TIMED))
+    sample = np.sort(np.random.default_rng(0).permutation(len(examples))[:count])
+    predictor.predict(examples.features(sample[:1]))  # The first call also sets the network up.
+    chunks, started = list(examples.features(sample)), time.process_time()
+    predictor.predict(chunks)
+    return len(sample) / max(time.process_time() - started, 1e-4)
