@@ -7,6 +7,7 @@ import click
 
 from keras_sam.cli import options, results
 from keras_sam.cli.startup import open_model
+from keras_sam.files import name_of
 
 
 @click.command()
@@ -27,6 +28,7 @@ def drift(folder: Path, **flags: Any) -> None:
     if flags["report"]:
         from keras_sam.analysis.reports import render
 
-        page = render("drift.html", listings=result.listings, source=table.name, model=folder)
+        listings = [*result.listings, *analysis.groups.listings(result["groups"], drifted=False)]
+        page = render("drift.html", listings=listings, source=table.name, model=name_of(folder))
         results.write_report(page, flags)
     results.show(result, flags)

@@ -13,6 +13,7 @@ from keras_sam.cells import quoted
 from keras_sam.errors import warn
 from keras_sam.features.categories import CategoryCounts, without_case
 from keras_sam.features.distribution import Distribution
+from keras_sam.features.landscape import LANDSCAPE, Landscape
 from keras_sam.features.privacy import CROWD, LEAST_ROWS, Copies, round_quantiles
 from keras_sam.tables import Columns, Schema
 from keras_sam.tasks import Classification, Task
@@ -73,7 +74,10 @@ def training_extras(
     else:
         predictions["numbers"] = Distribution.of(decisions).to_json()
     profile = {"columns": profile_of(columns, schema), "predictions": predictions}
-    return {PROFILE: profile | {"never_learnt": never_learnt}}
+    extras: dict[str, Any] = {PROFILE: profile | {"never_learnt": never_learnt}}
+    if embedded and (landscape := Landscape.of(embedded.vectors, embedded.strata)):
+        extras[PROFILE][LANDSCAPE], extras[LANDSCAPE] = landscape.stored()
+    return extras
 
 
 def profile_of(columns: Columns, schema: Schema) -> Profile:
