@@ -1,6 +1,6 @@
-"""How well novelty, threshold, audit, suggest and drift do their jobs.
+"""How well novelty, audit, suggest and drift do their jobs.
 
-    python -m benchmarks.operating SUITE novelty threshold audit suggest drift --work DIR
+    python -m benchmarks.operating SUITE novelty audit suggest drift --work DIR
 
 SUITE holds the data sets that docs/accuracy.md lists. Trained models and the baseline's embeddings
 are kept in DIR, and used again.
@@ -8,8 +8,6 @@ are kept in DIR, and used again.
 
 import argparse
 import json
-import runpy
-import tempfile
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,28 +62,6 @@ def novelty(bench: Bench) -> None:
     print(f"AUROC of the top probability {roc_auc_score(outside, -answers['confidence']):.4f}")
     shares = (answers["novelty"] >= 0.95).groupby(outside).mean()
     print(f"Novelty from 0.95: {shares[True]:.3f} of oos rows, {shares[False]:.3f} of the others")
-
-
-def threshold(bench: Bench) -> None:
-    import tensorflow as tf
-
-    valid, test = bench.rows("banking77", "valid"), bench.rows("banking77", "test")
-    gated = bench.model("banking77").threshold(valid, valid["label"], min_precision=0.95)
-    answers = gated.predict_frame(test)
-    accepted, right = answers["accepted"], answers["predicted_label"] == test["label"]
-    print(f"On valid rows: {gated.threshold_}")
-    print(f"On test rows: precision {right[accepted].mean():.4f}, coverage {accepted.mean():.4f}")
-    texts = test["text"].tolist()
-    with tempfile.TemporaryDirectory() as scratch:
-        saved = tf.saved_model.load(str(keras_sam.export.to_saved_model(gated, f"{scratch}/saved")))
-        batches = (tf.constant(texts[start : start + 64]) for start in range(0, len(texts), 64))
-        served = [saved.signatures["serving_default"](text=each)["accepted"] for each in batches]
-        print(f"The SavedModel differs on {(np.concatenate(served) != accepted).sum()} rows")
-        lite = keras_sam.export.to_tflite(gated, f"{scratch}/lite")
-        found = runpy.run_path(str(lite / "predict.py"))["Classifier"](lite).predict(
-            {"text": texts}
-        )
-        print(f"TFLite differs on {(np.array(found['accepted']) != accepted).sum()} rows")
 
 
 def audit(bench: Bench) -> None:
@@ -164,7 +140,7 @@ def drift(bench: Bench) -> None:
 
 
 def main() -> None:
-    checks = {check.__name__: check for check in (novelty, threshold, audit, suggest, drift)}
+    checks = {check.__name__: check for check in (novelty, audit, suggest, drift)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", type=Path)
     parser.add_argument("checks", nargs="+", choices=checks)

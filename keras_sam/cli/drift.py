@@ -29,6 +29,7 @@ def drift(folder: Path, **flags: Any) -> None:
         from keras_sam.analysis.reports import render
 
         listings = [*result.listings, *analysis.groups.listings(result["groups"], drifted=False)]
-        page = render("drift.html", listings=listings, source=table.name, model=name_of(folder))
+        about = {"source": table.name, "model": name_of(folder), "warnings": result["warnings"]}
+        page = render("drift.html", listings=listings, **about)
         results.write_report(page, flags)
     results.show(result, flags)

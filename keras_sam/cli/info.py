@@ -13,7 +13,9 @@ from keras_sam.cli import options, results
 @results.as_json
 def info(folder: Path, **flags: Any) -> None:
     """Show what a model is, how it was trained, and how well it did."""
-    from keras_sam.analysis import info as analysis
+    from keras_sam.analysis.result import Result
+    from keras_sam.runtime.card import listings_of
     from keras_sam.runtime.folder import read_facts
 
-    results.show(analysis.info(read_facts(folder)), flags)
+    facts = read_facts(folder)
+    results.show(Result(facts, listings_of(facts)), flags)

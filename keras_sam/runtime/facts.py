@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from keras_sam.runtime.abstention import THRESHOLD
+from keras_sam.runtime.abstention import CUTOFFS, THRESHOLD, threshold_figures
 
 Facts = dict[str, Any]  # as JSON
-DECISIONS = (THRESHOLD, "cutoffs")  # the extras that the facts read
+DECISIONS = (THRESHOLD, CUTOFFS)  # the extras that the facts read
 
 _MEMBERS = {
     "n-grams": "ngrams",
@@ -74,8 +74,5 @@ def _validation(recorded: Mapping[str, Any]) -> dict[str, Any]:
 
 def _threshold(extras: Mapping[str, Any]) -> dict[str, Any] | None:
     """What `threshold --json` printed last. Under `cutoffs`, that of each positive class."""
-    accepting, cutoffs = (extras.get(name) for name in DECISIONS)
-    if not cutoffs:
-        return accepting["figures"] if accepting else None
-    latest = accepting["figures"] if accepting else list(cutoffs.values())[-1]
-    return latest | {"cutoffs": cutoffs}
+    figures = threshold_figures(extras)
+    return figures | {CUTOFFS: extras[CUTOFFS]} if figures and extras.get(CUTOFFS) else figures

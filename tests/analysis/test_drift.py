@@ -148,6 +148,6 @@ def test_a_released_model_says_that_it_has_no_profile_but_takes_a_threshold(tmp_
     with pytest.raises(keras_sam.KerasSamError, match="no profile"):
         released.drift(NEW)
     with warnings.catch_warnings(action="ignore"):
-        gated = released.threshold(NEW, released.predict(NEW))
+        gated = released.threshold(NEW, released.predict(NEW), min_precision=0.8)
     answers = gated.predict_frame(NEW)
     assert answers["accepted"].all() and "novelty" not in answers

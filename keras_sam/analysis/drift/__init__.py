@@ -7,7 +7,7 @@ import numpy as np
 
 from keras_sam.analysis.drift import checks, groups
 from keras_sam.analysis.drift.checks import Check
-from keras_sam.analysis.result import Result
+from keras_sam.analysis.result import Result, recorded_warnings
 from keras_sam.cells import counted, listed
 from keras_sam.errors import KerasSamError, warn
 from keras_sam.features.landscape import LANDSCAPE, Landscape
@@ -29,6 +29,13 @@ _ROW = "\0row"  # no column's name
 
 
 def drift(predictor: Predictor, chunks: Iterable[Columns]) -> Result:
+    with recorded_warnings() as warnings:
+        result = _drift(predictor, chunks)
+    result["warnings"] = warnings
+    return result
+
+
+def _drift(predictor: Predictor, chunks: Iterable[Columns]) -> Result:
     if PROFILE not in predictor.extras:
         raise KerasSamError(
             "This model has no profile of its training rows, since it has format version 1. "
