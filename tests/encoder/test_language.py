@@ -19,7 +19,7 @@ ENGLISH_TABLES = {
     ],
     "titles": ["Cozy 2BR in Bushwick", "USB-C hub 7-in-1", "Mug, 12 oz", "LED lamp", "Sofa"],
     "tweets": ["@jose_maria lol u ok?? 😂😂 #viernes", "omg sooo good https://t.co/aZ9kQ", "smh"],
-    "a few others": MESSAGES * 10 + SPANISH,
+    "a few others": MESSAGES * 25 + SPANISH,
     "no words": ["", "12345", "😀", "?!"],
     "nothing": [],
 }
@@ -31,7 +31,8 @@ OTHER_TABLES = {
     "swahili": ["kifurushi changu kiko wapi", "nataka kurudishiwa pesa zangu"],
     "one chinese character": ["好", "慢", "差"],
     "russian with brands": ["iPhone не заряжается", "где мой заказ", "Samsung сломался"],
-    "a quarter, at the end": MESSAGES * 900 + SPANISH * 400,
+    "a tenth, at the end": MESSAGES * 900 + SPANISH * 133,
+    "a tenth in chinese": MESSAGES * 9 + ["快递太慢了", "我要退款", "App打不开", "密码忘了"],
 }
 
 

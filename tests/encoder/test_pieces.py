@@ -15,7 +15,7 @@ from keras_sam.features.encoder.pieces import MOST_PIECES, PieceTokenizer
 from keras_sam.features.preprocessing import Preprocessing
 from keras_sam.layers import DocumentVectorizer, Preprocessor
 from tests.features.helpers import FRAGMENTS, any_bytes, any_text, make_tokenizer
-from tests.tiny_encoders import ENGLISH, MULTILINGUAL
+from tests.tiny_encoders import ENGLISH, MULTILINGUAL, change, write_encoder
 
 CAPPED = {"max_sentences": 3, "max_words": 4, "max_bytes": 161}
 VARIANTS = {
@@ -59,7 +59,7 @@ def spelt(name, text, **options):
             "un:0 ##p:0 ##l:0 ##a:0 ##y:0 ##ed:0 cafe:1 .:2 | good:0 !:1",
         ),
         (ENGLISH, "it's goodness,tea", "it:0 ':0 s:0 good:1 ##ness:1 ,:2 tea:3"),
-        (ENGLISH, "tea😀 好吃难", "?:0 好:2 吃:3 ?:4"),
+        (ENGLISH, "tea😀 好吃难", "tea:0 ?:1 好:2 吃:3 ?:4"),
         (ENGLISH, "a" * 101 + " <b>[PAD]</b>", "?:0 ?:1 p:2 ##a:2 ##d:2 ?:3"),
         (ENGLISH, "caf&eacute;,tea", "cafe:0 ,:1 tea:2"),
         (MULTILINGUAL, "Good cafe\u0301, ｔｅａ", "▁Good:0 ▁café:1 ,:2 ▁tea:3"),
@@ -70,6 +70,21 @@ def spelt(name, text, **options):
 )
 def test_pieces_go_with_the_words_that_they_start_in(name, text, expected):
     assert spelt(name, text) == expected
+
+
+def test_an_emoji_that_the_vocabulary_lacks_is_read_as_its_name(tmp_path):
+    file = write_encoder(tmp_path) / "tokenizer.json"
+    tokenizer = json.loads(file.read_text())
+    known = tokenizer["model"]["vocab"]
+    known |= {word: len(known) + n for n, word in enumerate(["heart", "thumbs", "up", "credit"])}
+    change(file, tokenizer)
+    text = "tea❤\ufe0f👍🏽 💳good 😀"
+    assert spelt(tmp_path, text) == "tea:0 heart:1 thumbs:2 up:2 credit:3 card:3 good:4 ?:5"
+    preprocessor = Preprocessor("text", encoder=tmp_path)
+    preprocessor.adapt([text])
+    restored = Preprocessor.from_config(json.loads(json.dumps(preprocessor.get_config())))
+    assert_twins_agree(restored, [text, "", "👍" * 99, "a&#x2764;b", "🏽", "💳" + "a" * 101])
+    assert restored.pieces.subwords.names["❤"] == [known["heart"]]
 
 
 def test_pieces_are_cut_and_wrapped_with_their_words():

@@ -9,10 +9,11 @@ import numpy as np
 
 from keras_sam.features.encoder.fetch import ENGLISH, MULTILINGUAL
 
-_SAMPLE, _CHARACTERS = 500, 400
+_SAMPLE, _CHARACTERS = 1000, 400
 # Short English is often nearer to some other language, but seldom by much.
-_LEAST_ODDS = 10
-_MOST_FOREIGN = 0.15
+_LEAST_ODDS = 100
+# The multilingual encoder is weaker in English, so a few stray rows are not worth it.
+_MOST_FOREIGN = 0.06
 _NO_LANGUAGE = "zxx"
 # Markup, addresses and tags, and then codes such as "k8s" and "getUser".
 _NOT_WORDS = re.compile(
@@ -23,15 +24,16 @@ _OTHER_SCRIPTS = re.compile(r"(?=\w)[\u0370-\u1cff\u2c00-\ud7ff]")
 
 
 def default_encoder(texts: Sequence[str]) -> str:
-    return ENGLISH if is_english(texts) else MULTILINGUAL
+    """Emoji have no say, since the English encoders read them by their names."""
+    return ENGLISH if foreign_share(texts) <= _MOST_FOREIGN else MULTILINGUAL
 
 
-def is_english(texts: Sequence[str]) -> bool:
-    """True unless more than about one text in seven is clearly in another language."""
+def foreign_share(texts: Sequence[str]) -> float:
+    """Of the texts with words, the share that is clearly in another language than English."""
     rows = np.random.default_rng(0).permutation(len(texts))[:_SAMPLE]
     words = (_NOT_WORDS.sub(" ", texts[row][:_CHARACTERS]) for row in rows)
     verdicts = [_is_foreign(text) for text in words if any(map(str.isalpha, text))]
-    return sum(verdicts) <= _MOST_FOREIGN * len(verdicts)
+    return sum(verdicts) / max(len(verdicts), 1)
 
 
 def _is_foreign(text: str) -> bool:

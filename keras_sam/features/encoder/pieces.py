@@ -9,7 +9,7 @@ import bisect
 import itertools
 import re
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -35,13 +35,19 @@ class Subwords:
     """An encoder's vocabulary and its way of cutting words: WordPiece, or with scores, unigram.
 
     `vocabulary` has one piece on each line. An empty line is an id that no text can spell.
+    `names` gives the ids that stand for a character which the vocabulary lacks, such as an emoji.
     """
 
     def __init__(
-        self, rules: Rules, vocabulary: str, unknown: int, scores: Sequence[int] | None = None
+        self,
+        rules: Rules,
+        vocabulary: str,
+        unknown: int,
+        scores: Sequence[int] | None = None,
+        names: Mapping[str, Sequence[int]] | None = None,
     ) -> None:
         self.rules, self.vocabulary = rules, vocabulary.split("\n")
-        self.unknown, self.scores = unknown, scores
+        self.unknown, self.scores, self.names = unknown, scores, dict(names or {})
         self.spelling = Spelling(rules)
         self.ids = dict(zip(self.vocabulary, itertools.count()))
         del self.ids[""]
@@ -50,7 +56,7 @@ class Subwords:
         self._units = re.compile(rules["token"]).findall
 
     def to_config(self) -> dict[str, Any]:
-        config = {name: getattr(self, name) for name in ("rules", "unknown", "scores")}
+        config = {name: getattr(self, name) for name in ("rules", "unknown", "scores", "names")}
         return config | {"vocabulary": "\n".join(self.vocabulary)}
 
     def cut(self, chunk: str) -> tuple[list[int], list[int], int]:
@@ -71,6 +77,8 @@ class Subwords:
         return ids, starts, size
 
     def _longest(self, unit: str) -> list[tuple[int, int]]:
+        if unit in self.names:
+            return [(0, index) for index in self.names[unit]]
         if len(unit) > LONGEST_UNIT:
             return [(0, self.unknown)]
         pieces, start = [], 0

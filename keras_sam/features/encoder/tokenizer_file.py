@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from keras_sam.features.encoder.emoji import with_emoji_names
 from keras_sam.features.encoder.files import EncoderFiles
 from keras_sam.features.encoder.pieces import Subwords
 from keras_sam.features.encoder.rules import unigram_rules, wordpiece_rules
@@ -44,7 +45,8 @@ def read_subwords(files: EncoderFiles, tokenizer: dict[str, Any]) -> Subwords:
     # A text that spells a special token, such as "</s>", stays text.
     special = {0, *(token["id"] for token in tokenizer["added_tokens"])}
     lines = ("" if i in special or "\n" in piece else piece for i, piece in enumerate(pieces))
-    return Subwords(rules, "\n".join(lines), _unknown_id(tokenizer), scores)
+    subwords = Subwords(rules, "\n".join(lines), _unknown_id(tokenizer), scores)
+    return subwords if scores else with_emoji_names(subwords)
 
 
 def marker_ids(files: EncoderFiles, tokenizer: dict[str, Any]) -> tuple[int, int]:

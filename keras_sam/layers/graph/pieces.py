@@ -1,5 +1,7 @@
 """The twin of `keras_sam.features.encoder.pieces` in core TensorFlow ops."""
 
+import itertools
+
 import tensorflow as tf
 
 from keras_sam.features.encoder.pieces import LONGEST_UNIT, MOST_PIECES, WORD_START, Subwords
@@ -22,7 +24,9 @@ class GraphPieces(tf.Module):
         super().__init__()
         self._words, self._twin = words, subwords
         self._spelling = GraphSpelling(subwords.spelling)
-        self._ids = lookup_table(subwords.ids, tf.string)
+        # A named character has an id past the vocabulary's, until `_by_name` replaces it.
+        named = zip(subwords.names, itertools.count(len(subwords.vocabulary)))
+        self._ids = lookup_table(subwords.ids | dict(named), tf.string)
         self._function = tf.function(
             self._align, input_signature=[tf.TensorSpec([None], tf.string)], autograph=False
         )
@@ -80,7 +84,21 @@ class GraphPieces(tf.Module):
         before = tf.cumsum(counted, exclusive=True)
         before -= tf.gather(tf.cumsum(totals, exclusive=True), chunk_of)
         ids, pieces = tf.where(ids < 0, self._twin.unknown, ids), places_of(chosen)
-        return *(tf.gather(each, pieces) for each in (ids, chunk_of, before)), totals
+        ids = tf.gather(ids, pieces)
+        if self._twin.names:
+            ids, sources = self._by_name(ids)
+            pieces = tf.gather(pieces, sources)
+        return ids, tf.gather(chunk_of, pieces), tf.gather(before, pieces), totals
+
+    def _by_name(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """The ids with each named character's in its place, and which of `ids` each came from."""
+        names = [[0], *self._twin.names.values()]
+        sizes = tf.constant(list(map(len, names)))
+        which = tf.maximum(ids - len(self._twin.vocabulary) + 1, 0)
+        starts = tf.gather(tf.cumsum(sizes, exclusive=True), which)
+        places, sources = ranges(starts, tf.gather(sizes, which))
+        named = tf.gather(list(itertools.chain(*names)), places)
+        return tf.where(places > 0, named, tf.gather(ids, sources)), sources
 
     def _candidates(self, codes: tf.Tensor, place: tf.Tensor, left: tf.Tensor) -> tf.Tensor:
         """`(characters, longest)`: the id of the piece of each length that starts here, or -1."""
