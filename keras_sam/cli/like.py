@@ -6,7 +6,8 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from keras_sam.cli import options
+from keras_sam import catalog
+from keras_sam.cli import modelling, options
 from keras_sam.cli.options import Flags
 from keras_sam.progress import note
 
@@ -22,9 +23,8 @@ _COLUMN_FLAGS = (*_FEATURES, "label", "ignore")
 
 def completed(flags: Flags) -> tuple[Flags, dict[str, Any]]:
     """The flags and the chosen settings, with whatever the model of `--like` adds."""
-    chosen = options.chosen_settings(flags)
     if not flags["like"]:
-        return flags, chosen
+        return flags, modelling.chosen_settings(flags)
     from keras_sam.runtime.folder import read_readers
     from keras_sam.runtime.manifest import read
 
@@ -33,12 +33,16 @@ def completed(flags: Flags) -> tuple[Flags, dict[str, Any]]:
         name: value for name, value in flags.items() if source(name) != ParameterSource.DEFAULT
     }
     record = description["training"]
+    # They are checked against the model's name once that is known.
+    chosen = modelling.chosen_settings({name: flags[name] for name in flags.keys() - {"model"}})
     earlier = _roles(description, typed) | _modelling(record, typed.keys() | chosen.keys())
     _note_what_is_not_taken(record, flags)
     merged = flags | earlier | typed | {"readers": read_readers(flags["like"])}
     # An empty value takes an inherited flag away, as in --split "".
     merged |= {name: None for name, value in typed.items() if value == ""}
-    return merged, record["chosen_settings"] | chosen
+    chosen = record["chosen_settings"] | chosen
+    catalog.settings_for(merged["model"], chosen, merged["encoder"])
+    return merged, chosen
 
 
 def _roles(description: Mapping[str, Any], typed: Flags) -> Flags:

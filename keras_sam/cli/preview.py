@@ -6,13 +6,14 @@ from typing import Any
 
 import click
 
-from keras_sam.cli import modelling, options
+from keras_sam.cli import like, modelling, options
 from keras_sam.cli.printing import echo
 
 
 @click.command()
 @options.data
 @options.roles
+@like.option
 @modelling.model
 @modelling.flags
 @modelling.out_of_scope
@@ -29,7 +30,7 @@ def preview(as_json: bool, out: Path | None, overwrite: bool, **flags: Any) -> N
     from keras_sam.training.survey import survey
 
     with recorded_warnings() as warnings:
-        examples, asked = modelling.training(flags, modelling.chosen_settings(flags))
+        examples, asked = modelling.training(*like.completed(flags))
         found = survey(examples, asked, download=False)
     if out:
         write_examples(examples, out, overwrite=overwrite)

@@ -22,13 +22,17 @@ _FILES_OR_NAMES = ("vectors", "encoder")
 _ROLES = ("ignore", "multi_label", "split", "group", "time")  # that a model's columns do not tell
 
 
-def provenance(flags: Flags, chosen: Mapping[str, Any], *tables: "Table | None") -> dict[str, Any]:
+def provenance(
+    flags: Flags, chosen: Mapping[str, Any], out: Path, *tables: "Table | None"
+) -> dict[str, Any]:
     """Entries of a model's record. `flags` are all of `train`'s, and `chosen` its settings."""
     from keras_sam.tables import ReadOptions
 
     kept = (*_ROLES, *(field.name for field in fields(ReadOptions)))
     return {
-        "command": shlex.join(["keras-sam", "train", *_arguments(flags, chosen)]),
+        "command": shlex.join(
+            ["keras-sam", "train", *_arguments(flags, chosen), "--out", _name(out)]
+        ),
         "data": [each for table in tables if table for each in _files(table)],
         "flags": {name: flags[name] for name in kept if flags[name] not in (None, ())},
         "also_learnt_from": [name for name in _FILES[2:] if flags[name]],
@@ -41,7 +45,7 @@ def _arguments(flags: Flags, chosen: Mapping[str, Any]) -> Iterator[str]:
     yield from map(_name, flags["data"])
     for option in context.command.params:
         name = str(option.name)
-        value = flags[name]
+        value = flags.get(name)
         if name in ("data", "assignments", *_OF_THE_RUN) or value is None or value == ():
             continue
         assert isinstance(option, click.Option)
@@ -55,7 +59,6 @@ def _arguments(flags: Flags, chosen: Mapping[str, Any]) -> Iterator[str]:
             settings.pop(name, None)
     for name, value in settings.items():
         yield from ("--set", f"{name}={_setting(value)}")
-    yield from ("--out", _name(flags["out"]))
 
 
 def _setting(value: Any) -> str:

@@ -7,10 +7,12 @@ from typing import Any
 
 import click
 
-from keras_sam.cli import modelling, options
+from keras_sam.cli import like, modelling, options
 from keras_sam.cli.printing import echo
+from keras_sam.cli.provenance import provenance
 from keras_sam.cli.startup import gains_from_onednn, start_tensorflow
 from keras_sam.cluster import worker_name
+from keras_sam.errors import recorded_warnings
 from keras_sam.files import atomic_folder
 from keras_sam.outcome import outcome
 from keras_sam.runtime import manifest
@@ -20,6 +22,7 @@ from keras_sam.runtime import manifest
 @options.data
 @options.roles
 @click.option("--out", type=options.PATH, metavar="DIR", required=True, help="The model folder.")
+@like.option
 @modelling.model
 @modelling.flags
 @modelling.out_of_scope
@@ -29,18 +32,21 @@ from keras_sam.runtime import manifest
 @options.overwrite
 def train(out: Path, overwrite: bool, **flags: Any) -> None:
     """Train a model on labelled rows, or on descriptions of the classes."""
-    chosen = modelling.chosen_settings(flags)
+    flags, chosen = like.completed(flags)
     worker = worker_name() if flags["distribute"] else ""
     writing = atomic_folder(
         out, overwrite=overwrite, own=manifest.own_files, cache=flags["cache_dir"]
     )
     with nullcontext() if worker else writing as draft:
-        examples, asked = modelling.training(flags, chosen)
+        with recorded_warnings() as warnings:
+            examples, asked = modelling.training(flags, chosen)
+        origin = provenance(flags, chosen, out, examples.table, asked.unlabeled, asked.out_of_scope)
         start_tensorflow(gains_from_onednn(flags, chosen))
         from keras_sam.runtime.folder import write_folder
         from keras_sam.training import train as training
         from keras_sam.training.descent.checkpoints import Checkpoints
         from keras_sam.training.descent.distribution import make_strategy
+        from keras_sam.training.record import kept_warnings
 
         place = out.resolve()
         checkpoints = Checkpoints(place.with_name(f"{place.name}.checkpoints{worker}"))
@@ -52,6 +58,8 @@ def train(out: Path, overwrite: bool, **flags: Any) -> None:
             strategy=make_strategy() if flags["distribute"] else None,
         )
         predictor = training.train(examples, asked)
+        predictor.record |= origin
+        predictor.record["warnings"][:0] = kept_warnings(warnings, examples)
         if draft:
             write_folder(predictor, draft)
     checkpoints.remove()

@@ -11,7 +11,7 @@ from sklearn.base import TransformerMixin
 from sklearn.exceptions import NotFittedError
 
 from keras_sam import catalog, settings
-from keras_sam.errors import KerasSamError
+from keras_sam.errors import KerasSamError, recorded_warnings
 from keras_sam.estimator.operating import Operating
 from keras_sam.estimator.options import Options
 from keras_sam.features.profile import watched
@@ -113,7 +113,9 @@ class DocumentEstimator(TransformerMixin, Operating):
         **about_rows: Any,
     ) -> Self:
         with verbosity(bool(self.verbose)):
-            examples, asked = self._training(X, y, **about_rows)
+            with recorded_warnings() as warnings:
+                examples, asked = self._training(X, y, **about_rows)
+            from keras_sam.training.record import kept_warnings
             from keras_sam.training.train import train
 
             given = {"unlabeled": unlabeled, "out_of_scope": out_of_scope}
@@ -122,6 +124,7 @@ class DocumentEstimator(TransformerMixin, Operating):
             }
             self._fitted = train(examples, replace(asked, callbacks=callbacks or (), **tables))
             self._columns = list(examples.table.columns)
+            self._fitted.record["warnings"][:0] = kept_warnings(warnings, examples)
             note("\n".join(outcome(self._fitted.record)))
         return self
 

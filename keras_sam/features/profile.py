@@ -49,7 +49,6 @@ class Embedded(NamedTuple):
 
     vectors: np.ndarray
     strata: np.ndarray
-    unseen: np.ndarray  # which rows the encoder was not tuned on
 
 
 def training_extras(

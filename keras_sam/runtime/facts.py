@@ -15,7 +15,7 @@ _MEMBERS = {
     "TextSAM": "text_sam",
     "other columns": "columns",
 }
-_QUOTED = re.compile(r'(?P<noun>[Cc]olumn )?"(?P<text>.*?)"(?![^\s,.;:)?])')
+_QUOTED = re.compile(r'"([^"]*)"')
 _FOLDERS = re.compile(r'(?<![^\s"(])(?:(?:[/~.]|\w:\\)\S*[/\\]|\S+[/\\](?=[^\s/\\]+\.[a-z]))')
 
 
@@ -49,11 +49,13 @@ def facts_of(description: Mapping[str, Any], extras: Mapping[str, Any]) -> Facts
 
 def without_details(message: str, names: Collection[str] = ()) -> str:
     """A message without the cells that it quotes, and without folders. Quoted `names` stay."""
-
-    def quotation(found: re.Match[str]) -> str:
-        return found[0] if found["noun"] or found["text"] in names else '"..."'
-
-    return _FOLDERS.sub("", _QUOTED.sub(quotation, message))
+    for found in _QUOTED.finditer(message):
+        before = message[: found.start()]
+        if found[1] not in names and not before.lower().endswith("column "):
+            # A cell may hold quotes itself, so only the message's last is sure to end it.
+            message = before + '"...' + message[message.rindex('"') :]
+            break
+    return _FOLDERS.sub("", message)
 
 
 def _classes(names: list[str], counts: list[int] | None) -> dict[str, int | None]:

@@ -60,7 +60,7 @@ def extras_for(
         has_classes = len(labelled) and isinstance(task, Classification)
         strata = task.strata(data.targets(chosen)) if has_classes else np.zeros(len(chosen), int)
         learnt = Learnt(chosen, strata, embeddings(chosen))
-        embedded = profile.Embedded(learnt.embeddings, strata, ~np.isin(chosen, embedder.tuned_on))
+        embedded = profile.Embedded(learnt.embeddings, strata)
         outputs[EMBEDDING] = embeddings(rows)
 
     profiled = some(labelled, profile.MOST_ROWS)

@@ -3,13 +3,16 @@
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from keras_sam import catalog
+from keras_sam import __version__, catalog
 from keras_sam.errors import warn
 from keras_sam.layers import PretrainedEncoder
+from keras_sam.runtime.facts import without_details
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.settings import checked
 from keras_sam.tables import Examples
@@ -39,6 +42,8 @@ def record_of(
     alone = len(stack.fitted) == 1 and not skipped
     histories = [each.history for each in stack.fitted if each.history]
     record = {
+        "version": __version__,
+        "created": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
         "model": catalog.name_of(options.model),
         "settings": asdict(data.settings) | (stack.fitted[0].settings if alone else {}),
         "chosen_settings": checked(options.settings),
@@ -51,13 +56,21 @@ def record_of(
         "history": histories[-1] if histories else {},
         "choices": {name: value for each in stack.fitted for name, value in each.choices.items()},
         "members": [_account(each, stack) for each in stack.fitted] + skipped,
-        "warnings": list(warnings),
+        "warnings": kept_warnings(warnings, examples),
     }
     if isinstance(task, Classification):
         record["class_counts"] = task.counts(examples.targets).tolist()
     if len(examples) and (options.teacher or options.model == catalog.DEFAULT_MODEL):
         record["rows_per_core_second"] = _speed(predictor, data, examples)
     return record
+
+
+def kept_warnings(warnings: Sequence[str], examples: Examples) -> list[str]:
+    """A model travels, so they lose the cells that they quote and the folders that they name."""
+    names = {*examples.table.columns, *examples.task.names}
+    for source in examples.table.sources:
+        warnings = [each.replace(source.name, Path(source.name).name) for each in warnings]
+    return [without_details(each, names) for each in warnings]
 
 
 def scores_of(

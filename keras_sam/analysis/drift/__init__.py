@@ -7,9 +7,9 @@ import numpy as np
 
 from keras_sam.analysis.drift import checks, groups
 from keras_sam.analysis.drift.checks import Check
-from keras_sam.analysis.result import Result, recorded_warnings
+from keras_sam.analysis.result import Result
 from keras_sam.cells import counted, listed
-from keras_sam.errors import KerasSamError, warn
+from keras_sam.errors import KerasSamError, recorded_warnings, warn
 from keras_sam.features.landscape import LANDSCAPE, Landscape
 from keras_sam.features.profile import MOST_ROWS, PROFILE, sampled, spelled
 from keras_sam.progress import with_progress
