@@ -49,7 +49,7 @@ roles = together(
     _columns("--label", "The column to predict, or a 0/1 column for each label."),
     _columns("--numeric", 'The numeric columns, or "auto" for all that have no other role.'),
     _columns("--categorical", 'The categorical columns, or "auto" for all with no other role.'),
-    _columns("--dates", "The columns of dates or times."),
+    _columns("--dates", 'The columns of dates, or "auto" for all with no other role.'),
     click.option(
         "--task",
         type=click.Choice(["classification", "regression"]),
@@ -78,5 +78,5 @@ def examples(flags: Flags, class_names: Iterable[str] = ()) -> "Examples":
     """`class_names` are the described classes, which need no labelled row."""
     from keras_sam.tables import Roles, load_examples
 
-    given = flags | {"class_names": tuple(class_names)}
+    given = {"readers": {}} | flags | {"class_names": tuple(class_names)}
     return load_examples(table(flags), Roles(**{f.name: given[f.name] for f in fields(Roles)}))

@@ -27,6 +27,8 @@ TOKENIZER_RULES, TOKENIZER_CODE = "tokenizer.json", "tokenizer.py"
 ENCODER_PIECES, DATES_CODE = "encoder.json", "dates.py"
 FORMAT_VERSION = 1
 NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,4})?"
+# In a column that training read with a decimal comma, this is a thousand times as much.
+GROUPED = r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}"
 _LONGEST_NUMBER, _LONGEST_CELL = 400, 10_000_000
 _WHOLE_NUMBER = re.compile(r"\A(-?(?:0|[1-9][0-9]*))\.0+\Z")
 _FORMULA = re.compile(r"(?!\s*[-+]+\s*\Z|\s*[-+][$€£]?[\d.,]+([eE][-+]?\d+)?%?\s*\Z)\s*[=+\-@]")
@@ -114,15 +116,17 @@ class Classifier:
                 cell = words[text.lower()]
             elif len(text) > _LONGEST_NUMBER or not re.fullmatch(NUMBER, text):
                 raise ValueError(f'column "{column}" holds {cell[:60]!r}, not a number like -1.5')
+            elif column in self._about["decimal_commas"] and re.fullmatch(GROUPED, text):
+                raise ValueError(f'column "{column}" holds {text!r}, whose dot may group thousands')
         return np.nan if cell is None else float(cell)
 
     def date(self, cell: Any, column: str) -> str:
         text = _text(cell).strip()
         if text == "NaT" or self._about["number_words"].get(text.lower(), 0) is None:
             return ""
-        if np.isnan(self._dates["seconds_of"](text)):
+        if np.isnan(seconds := self._dates["seconds_of"](text)):
             raise ValueError(f'column "{column}" holds {text[:60]!r}, not a date like 2024-03-31')
-        return text
+        return "" if seconds // self._dates["DAY"] in self._about["placeholders"][column] else text
 
     def read_csv(self, path: str | Path) -> list[Row]:
         """The rows of a plain CSV file. Raises ValueError for any other."""

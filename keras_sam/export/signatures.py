@@ -17,7 +17,7 @@ from keras_sam.export.names import (
     LONGEST_NUMBER,
     input_names,
 )
-from keras_sam.export.predict import NUMBER
+from keras_sam.export.predict import GROUPED, NUMBER
 from keras_sam.export.tracing import GRAPH_OPS, bounded
 from keras_sam.layers.graph.dates import seconds_of
 from keras_sam.runtime.keras_network import graph
@@ -44,20 +44,15 @@ def trace_signatures(predictor: Predictor) -> dict[str, Any]:
     network = _traced(lambda columns: _network(predictor, columns), input_specs(predictor))
 
     def run(columns: Tensors) -> Tensors:
-        return network(*columns.values())
+        return network(*_with_checked_dates(predictor, columns).values())
 
     def answer(columns: Tensors) -> Tensors:
         return _answers(predictor, run(columns))
 
     def answer_strings(columns: Tensors) -> Tensors:
-        numbers, unreadable = _read_numbers(columns, numeric)
-        for name in predictor.schema.dates:
-            unreadable[name] = tf.math.is_nan(seconds_of(columns[name])) & (columns[name] != "")
-        answers = answer(columns | numbers)
-        if unreadable:
-            flags = tf.stack(list(unreadable.values()), axis=1)
-            answers["unreadable"] = _joined(tf.constant(list(unreadable)), flags, ";")
-        return answers
+        return answer(
+            columns | {name: _numbers(predictor, name, columns[name]) for name in numeric}
+        )
 
     signatures = {
         DEFAULT: _traced(answer, input_specs(predictor)),
@@ -69,7 +64,9 @@ def trace_signatures(predictor: Predictor) -> dict[str, Any]:
         )
     if predictor.record or predictor.model.name in catalog.ZOO:
         signatures[EXPLAIN] = _traced(
-            lambda columns: explain_signature(predictor, _clipped(predictor, columns)),
+            lambda columns: explain_signature(
+                predictor, _clipped(predictor, _with_checked_dates(predictor, columns))
+            ),
             input_specs(predictor),
         )
     return signatures
@@ -133,20 +130,39 @@ def _joined(names: tf.Tensor, chosen: tf.Tensor, separator: str) -> tf.Tensor:
     return tf.strings.reduce_join(parts, axis=1)
 
 
-def _read_numbers(columns: Tensors, names: tuple[str, ...]) -> tuple[Tensors, Tensors]:
-    """A cell that is no plain number counts as missing, and its row says so in `unreadable`.
+def _with_checked_dates(predictor: Predictor, columns: Tensors) -> Tensors:
+    names, checked = input_names(predictor.schema.columns), {}
+    missing = [word for word, number in NUMBER_WORDS.items() if np.isnan(number)]
+    for column in predictor.schema.dates:
+        cells = tf.strings.strip(columns[column])
+        is_missing = tf.reduce_any(_is_word(cells, [*missing, "nat"]), axis=1)
+        readable = is_missing | ~tf.math.is_nan(seconds_of(cells))
+        checked[column] = _or_fail(cells, readable, names[column], "a date like 2024-03-31")
+    return columns | checked
 
-    An error would also fail the other clients' rows that the server put in the same batch.
-    """
-    if not names:
-        return {}, {}
-    cells = tf.strings.strip(tf.stack([columns[name] for name in names], axis=1))
+
+def _numbers(predictor: Predictor, column: str, cells: tf.Tensor) -> tf.Tensor:
+    cells, name = tf.strings.strip(cells), input_names(predictor.schema.columns)[column]
     plain = tf.strings.regex_full_match(cells, NUMBER)
     plain &= tf.strings.length(cells) <= LONGEST_NUMBER
+    if predictor.schema.has_decimal_comma(column):
+        plain &= ~tf.strings.regex_full_match(cells, GROUPED)
+    words = _is_word(cells, list(NUMBER_WORDS))
+    cells = _or_fail(
+        cells, plain | tf.reduce_any(words, axis=1), name, "a number like -1.5 or 2500"
+    )
     values = bounded(tf.strings.to_number(tf.where(plain, cells, "0"), tf.float64))
-    words = tf.equal(tf.expand_dims(tf.strings.lower(cells), 2), list(NUMBER_WORDS))
-    meanings = tf.reduce_sum(tf.where(words, list(NUMBER_WORDS.values()), 0.0), axis=2)
-    is_word = tf.reduce_any(words, axis=2)
-    values = tf.where(plain, values, tf.where(is_word, meanings, np.nan))
-    numbers, unreadable = (tf.unstack(each, axis=1) for each in (values, ~(plain | is_word)))
-    return dict(zip(names, numbers, strict=True)), dict(zip(names, unreadable, strict=True))
+    meanings = tf.reduce_sum(tf.where(words, list(NUMBER_WORDS.values()), 0.0), axis=1)
+    return tf.where(plain, values, meanings)
+
+
+def _is_word(cells: tf.Tensor, words: list[str]) -> tf.Tensor:
+    return tf.equal(tf.expand_dims(tf.strings.lower(cells), 1), words)
+
+
+def _or_fail(cells: tf.Tensor, readable: tf.Tensor, name: str, expected: str) -> tf.Tensor:
+    """The cell is not quoted: TF Serving gives the error to every client in the batch."""
+    message = f"The input {name} holds a cell that is neither empty nor {expected}."
+    check = tf.raw_ops.Assert(condition=tf.reduce_all(readable), data=[message])
+    with tf.control_dependencies([check]):
+        return tf.identity(cells)

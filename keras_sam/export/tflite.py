@@ -80,6 +80,8 @@ def _write_companions(predictor: Predictor, outputs: list[str], folder: Path) ->
         "categorical": dict(zip(schema.categorical, tables, strict=True)),
         "case_folds": predictor.preprocessor.learnt.case_folds,
         "dates": schema.dates,
+        "placeholders": {name: schema.placeholders(name) for name in schema.dates},
+        "decimal_commas": list(filter(schema.has_decimal_comma, schema.numeric)),
         "encoder": predictor.preprocessor.encoder,
         "number_words": NUMBER_WORDS,
         "outputs": outputs,

@@ -28,7 +28,7 @@ from keras_sam.layers.graph.dates import date_features
 from keras_sam.layers.graph.pieces import GraphPieces
 from keras_sam.layers.masking import Shape, register
 from keras_sam.settings import Settings
-from keras_sam.tables import Columns, Schema, as_table, feature_chunks, read_features
+from keras_sam.tables import Columns, Schema, as_table, feature_chunks, read_features, with_readers
 
 
 @register
@@ -99,6 +99,7 @@ class Preprocessor(keras.layers.Layer):
     def adapt(self, table: Any) -> None:
         """Learn the vocabulary, scaling, categories and n-grams from a DataFrame or a dict."""
         rows = as_table(table)
+        self.schema = with_readers(rows, self.schema)
         self.adapt_columns(feature_chunks(rows, self.schema))
         parts = map(self.encode, feature_chunks(rows, self.schema))
         self.adapt_ngrams(batch for part in parts for batch in part.in_order(np.arange(len(part))))
@@ -162,7 +163,8 @@ class Preprocessor(keras.layers.Layer):
             raw = [tf.cast(tf.reshape(columns[n], [-1]), tf.float32) for n in self.schema.numeric]
             parts = [tf.stack(raw, axis=1)] if raw else []
             if dates := self.schema.dates:
-                parts.append(date_features(tf.reshape(columns[name], [-1]) for name in dates))
+                cells = (tf.reshape(columns[name], [-1]) for name in dates)
+                parts.append(date_features(cells, list(map(self.schema.placeholders, dates))))
             outputs |= scaled_numbers(self.learnt.scaler, tf.concat(parts, axis=1))
         if self.schema.categorical:
             ids = [

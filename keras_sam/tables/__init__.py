@@ -23,6 +23,7 @@ from keras_sam.tables.features import (
     read_cells,
     read_features,
     text_fingerprints,
+    with_readers,
 )
 from keras_sam.tables.in_memory import as_table
 from keras_sam.tables.labels import encode_labels
@@ -65,6 +66,7 @@ __all__ = [
     "read_features",
     "read_times",
     "text_fingerprints",
+    "with_readers",
     "write_examples",
     "write_table",
 ]

@@ -1,10 +1,13 @@
-"""Numbers as people write them, with one decimal convention for each column of each file."""
+"""Numbers as people write them, with one decimal mark and one unit for each column."""
 
 import math
+import os
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -12,10 +15,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from keras_sam.cells import text_of
+from keras_sam.cells import listed, quoted, text_of
 from keras_sam.errors import KerasSamError
-from keras_sam.tables.source import Source
-from keras_sam.tables.table import Chunk, Table
+from keras_sam.tables.conventions import ColumnReader, UnreadableError
+from keras_sam.tables.source import ReadOptions
+from keras_sam.tables.table import Chunk
 
 _MISSING = (
     *("", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "\\n", "-", "--", "—", "?", "."),
@@ -28,12 +32,22 @@ NUMBER_WORDS = dict.fromkeys(_MISSING, math.nan) | {
     "yes": 1.0,
     "no": 0.0,
 }
-_MARKS = str.maketrans("−–’٫", "--'.")
-_CURRENCY = r"(?:(?:us|r|a|c)?\$|[¢-¥\u20a0-\u20c0]|usd|eur|gbp|chf|jpy|inr|cad|aud|kr\.?|zł)"
+_MARKS = str.maketrans("−–’٫٬", "--'.,", "\u200e\u200f\u061c")
+_CURRENCY = re.compile(
+    r"[a-z]{0,2}[$¢-¥฿\u20a0-\u20c0]|usd|eur|gbp|chf|jpy|inr|cad|aud|nzd|cny|brl|mxn|sek|nok|dkk"
+    r"|pln|czk|huf|rub|krw|zar|aed|idr|(?:kr|rs|rp|rm)\.?|zł"
+)
+_SYMBOLS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥", "inr": "₹", "rs": "₹"}
 _NUMBER = re.compile(
-    rf"(?P<sign>[-+]?) ?(?:{_CURRENCY} ?(?P<late_sign>-?))?"
-    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<exponent>e[-+]?\d{1,4})?"
-    rf" ?(?:(?P<percent>%)|{_CURRENCY})?(?P<last_sign>-?)"
+    rf"(?P<sign>[-+]?) ?(?:(?P<money>{_CURRENCY.pattern}) ?(?P<late_sign>-?))?"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<exponent>e[-+]?\d{1,4})?(?:,-| ?(?P<percent>%))?"
+    r" ?(?P<unit>[^\d\s.,:;'+%()/-](?:[^\d\s,-]{0,14}(?: [^\d\s,-]{1,9})?|(?<=[mt])[23]))?"
+    r"(?P<last_sign>-?)"
+)
+_DURATION = re.compile(r"(-?)(?:(\d{1,9}) days?,? )?(\d{1,9}(?::[0-5]\d){1,2}(?:\.\d+)?)")
+# Beside one of these, a bare number is not in the same unit.
+_MAGNITUDE = re.compile(
+    r"[kmb万億亿千만]|bn|mn|mio|mil|cr|crores?|la[ck]h?s?|thousand|\w+illi\w+|тыс|млн"
 )
 # Digits in threes, or in India's twos and a three, then the decimal mark.
 _CONVENTIONS = {
@@ -51,30 +65,42 @@ _POINTED = re.compile(r"-?[0-9]{1,15}\.(?:[0-9]{1,2}|[0-9]{4,20})")
 
 
 def readings(value: Any) -> dict[str, float]:
-    """A cell's value under each decimal mark that it fits. Empty if it is not a number."""
+    """A cell's value under each decimal mark that it fits. Empty if it is not a bare number."""
+    found, unit = _measured(value)
+    return found if not unit or _CURRENCY.fullmatch(unit) else {}
+
+
+def _measured(value: Any) -> tuple[dict[str, float], str]:
+    """The readings, and the unit or currency if there is one. A duration is in seconds."""
+    if isinstance(value, timedelta | np.timedelta64):
+        value = pd.Timedelta(value).total_seconds()
     if isinstance(value, int | float | Decimal | np.number | np.bool_):
         try:
-            return dict.fromkeys(_CONVENTIONS, float(value))
+            return dict.fromkeys(_CONVENTIONS, float(value)), ""
         except OverflowError:
-            return dict.fromkeys(_CONVENTIONS, math.nan)
+            return dict.fromkeys(_CONVENTIONS, math.nan), ""
     text = text_of(value).strip()
     if _POINTED.fullmatch(text):
-        return {".": float(text)}
+        return {".": float(text)}, ""
     if _WHOLE.fullmatch(text):
-        return dict.fromkeys(_CONVENTIONS, float(text))
+        return dict.fromkeys(_CONVENTIONS, float(text)), ""
     if len(text) > _LONGEST:
-        return {}
+        return {}, ""
     text = unicodedata.normalize("NFKC", text).translate(_MARKS).lower()
     if text in NUMBER_WORDS:
-        return dict.fromkeys(_CONVENTIONS, NUMBER_WORDS[text])
+        return dict.fromkeys(_CONVENTIONS, NUMBER_WORDS[text]), ""
+    if duration := _DURATION.fullmatch(text):
+        parts = [float(part) * 60**i for i, part in enumerate(duration[3].split(":")[::-1])]
+        seconds = (sum(parts) + 86_400 * int(duration[2] or 0)) * int(duration[1] + "1")
+        return dict.fromkeys(_CONVENTIONS, seconds), ""
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
     match = _NUMBER.fullmatch(text.removeprefix("'"))
-    if not match:
-        return {}
-    sign = match["sign"] + (match["late_sign"] or "") + match["last_sign"]
-    if len(sign) > 1:
-        return {}
+    if (
+        not match
+        or len(sign := match["sign"] + (match["late_sign"] or "") + match["last_sign"]) > 1
+    ):
+        return {}, ""
     found = {}
     for mark, pattern in _CONVENTIONS.items():
         if pattern.fullmatch(match["digits"]):
@@ -83,74 +109,89 @@ def readings(value: Any) -> dict[str, float]:
             found[mark] = number / 100 if match["percent"] else number
     if match["exponent"] and len(set(found.values())) > 1:
         # Nobody groups thousands before an exponent.
-        return {mark: found[mark] for mark in found if mark in match["digits"]}
-    return found
+        found = {mark: found[mark] for mark in found if mark in match["digits"]}
+    unit = (match["unit"] or match["money"] or "").rstrip(".")
+    return found, _SYMBOLS.get(unit, unit)
 
 
-class NumberColumn:
-    """Reads one column, chunk after chunk, as float64 with NaN for what is missing."""
+def _same_unit(first: str, second: str) -> bool:
+    """But for an ending, as in "minute" and "minutes"."""
+    stems = [unit.removesuffix("s") if len(unit) > 2 else unit for unit in (first, second)]
+    shared = len(os.path.commonprefix(stems))  # noqa: RUF071
+    are_words = (first + second).isalpha()
+    return stems[0] == stems[1] or (are_words and shared >= max(3, max(map(len, stems)) - 2))
 
-    def __init__(self, table: Table, name: str) -> None:
-        self._table, self._name = table, name
-        self._marks: dict[Source, str] = {}
+
+class NumberColumn(ColumnReader):
+    """`fitted` may hold the `decimal` mark, and the `units`: one, or any number of currencies."""
+
+    KEY = "decimal"
+    MISFIT = 'the decimal mark is "{}". Write the whole column one way, and check --decimal.'
+    _has_bare_numbers = False
+
+    def _flag(self, options: ReadOptions) -> str | None:
+        return options.decimal
 
     def read(self, chunk: Chunk) -> np.ndarray:
-        column = chunk.frame[self._name]
-        if column.dtype.kind in "biuf":
-            numbers = column.astype("Float64").to_numpy(np.float64, na_value=np.nan)
-        else:
-            numbers = self.parse(chunk.values(self._name), chunk)
-        return np.where(np.isfinite(numbers), numbers, np.nan)
-
-    def _mark(self, source: Source) -> str | None:
-        return self._table.decimal or self._marks.get(source)
+        """As float64, with NaN for what is missing."""
+        return NumberColumns([self]).read(chunk)[:, 0]
 
     def parse(self, values: list[Any], chunk: Chunk) -> np.ndarray:
         """`values` are this column's cells in the chunk."""
         if len(values) >= _FEW_CELLS:
-            plain = _plain_numbers(values, points=self._mark(chunk.source) == ".")
+            plain = _plain_numbers(values, points=self._chosen(chunk) == ".")
             if plain is not None:
+                self._has_bare_numbers |= bool(np.nan_to_num(plain).any())
                 return plain
-        known: dict[str, float] = {}
-        numbers = np.empty(len(values))
-        for position, value in enumerate(values):
-            if not isinstance(value, str):
-                numbers[position] = self._number(value, chunk, position)
-                continue
-            if value not in known:
-                known[value] = self._number(value, chunk, position)
-            numbers[position] = known[value]
-        return numbers
+        if self.learning:
+            self._learn_units(values, chunk)
+        return self._values(values, chunk)
 
-    def _number(self, value: Any, chunk: Chunk, position: int) -> float:
-        found = readings(value)
-        if not found:
-            raise NotANumberError(chunk.cell(self._name, position))
-        if len(found) == 2 and (found["."] == found[","] or math.isnan(found["."])):
-            return found["."]
-        mark = self._mark(chunk.source)
-        if mark is None:
-            mark = next(iter(found)) if len(found) == 1 else self._look_ahead(chunk, position)
-            self._marks[chunk.source] = mark
-        if mark not in found:
-            reason = "--decimal says" if self._table.decimal else "its other cells show"
-            raise KerasSamError(
-                f"{chunk.cell(self._name, position)}, but {reason} that the decimal mark is "
-                f'"{mark}". Write the whole column one way, and check --decimal.'
-            )
-        return found[mark]
+    def _learn_units(self, values: list[Any], chunk: Chunk) -> None:
+        """A unit counts if most numbers have one, so that a slip such as "12a" is still refused."""
+        cells = map(_measured, {value for value in values if isinstance(value, str)})
+        counts = Counter(unit for found, unit in cells if any(abs(n) > 0 for n in found.values()))
+        bare, known = counts.pop("", 0), self.fitted.get("units", [])
+        self._has_bare_numbers |= bool(bare)
+        if all(map(_CURRENCY.fullmatch, [*counts, *known])):
+            self.fitted["units"] = sorted({*counts, *known})
+            if len(self.fitted["units"]) > 1:
+                chunk.source.warn_once(
+                    f"{chunk.source.name}: column {quoted(self.name)} mixes the currencies "
+                    f"{listed(self.fitted['units'])}, which are not converted."
+                )
+        elif not known and counts.total() > bare:
+            unit = max(sorted(counts), key=counts.__getitem__)
+            if not (self._has_bare_numbers and _MAGNITUDE.fullmatch(unit)):
+                self.fitted["units"] = [unit]
 
-    def _look_ahead(self, chunk: Chunk, position: int) -> str:
-        """The decimal mark for a cell such as 1,234, from any cell that fits only one."""
-        source = chunk.source
-        for other in [chunk] if source.is_live else Table([source]).located_chunks([self._name]):
-            for value in dict.fromkeys(v for v in other.values(self._name) if isinstance(v, str)):
-                if len(found := readings(value)) == 1:
-                    return next(iter(found))
-        found = readings(chunk.frame[self._name].iloc[position])
-        point, comma = found["."], found[","]
-        cell = chunk.cell(self._name, position)
-        if chunk.source.implies_decimal_point and abs(point) < abs(comma):
+    def _readings(self, cell: Any, chunk: Chunk) -> dict[str, float]:
+        found, unit = _measured(cell)
+        if not unit:
+            return found
+        if known := self.fitted.get("units"):
+            return found if any(_same_unit(unit, other) for other in known) else {}
+        return found if _CURRENCY.fullmatch(unit) else {}
+
+    def _unreadable(self, chunk: Chunk, position: int) -> UnreadableError:
+        units = f" in {listed(self.fitted['units'])}" if self.fitted.get("units") else ""
+        return UnreadableError(
+            f"{chunk.cell(self.name, position)}, which is not a number{units}",
+            "Fix the cell, or pass the column with --categorical.",
+        )
+
+    def _default(self, chunk: Chunk, position: int) -> str:
+        found, unit = _measured(chunk.values(self.name)[position])
+        point, comma, cell = found["."], found[","], chunk.cell(self.name, position)
+        grouping = max(found, key=lambda mark: abs(found[mark]))
+        # Only fuel is priced to three places, in small sums, and never with a comma in dollars.
+        if unit in ("$", "£", "¥", "₹", "₩") and grouping == ".":
+            return grouping
+        if _CURRENCY.fullmatch(unit):
+            sums = (each.values() for each in map(readings, self._texts(chunk)))
+            if any(len(set(pair)) > 1 and min(map(abs, pair)) >= 10 for pair in sums):
+                return grouping
+        if chunk.source.implies_decimal_point and grouping == ",":
             chunk.source.warn_once(
                 f"{cell}, read as {point:g}. If the dot groups thousands, pass --decimal ,"
             )
@@ -165,12 +206,11 @@ class NumberColumn:
 class NumberColumns:
     """Reads many columns at once, as `(rows, columns)`: pandas costs much for each one."""
 
-    def __init__(self, table: Table, names: Sequence[str]) -> None:
-        self._names = list(names)
-        self._columns = [NumberColumn(table, name) for name in names]
+    def __init__(self, columns: Sequence[NumberColumn]) -> None:
+        self._columns = columns
 
     def read(self, chunk: Chunk) -> np.ndarray:
-        frame = chunk.frame[self._names]
+        frame = chunk.frame[[column.name for column in self._columns]]
         typed = np.array([dtype.kind in "biuf" for dtype in frame.dtypes], bool)
         numbers = np.empty(frame.shape, order="F")
         if typed.any():
@@ -193,15 +233,3 @@ def _plain_numbers(values: list[Any], points: bool) -> np.ndarray | None:
             if points or not is_text or "." not in "".join(filter(None, values)):
                 return numbers
     return None
-
-
-class NotANumberError(KerasSamError):
-    """A cell that is no number under any convention."""
-
-    def __init__(self, cell: str) -> None:
-        super().__init__(cell)
-        self.cell = cell
-
-    def __str__(self) -> str:
-        advice = "Fix the cell, or pass the column with --categorical."
-        return f"{self.cell}, which is not a number. {advice}"

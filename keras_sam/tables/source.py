@@ -84,6 +84,8 @@ class Source(ABC):
         self.name = name
         self.columns: list[str] = []
         self.repeated: dict[str, int] = {}
+        # What column readers have settled about this file, so that later passes need not look.
+        self.conventions: dict[object, str] = {}
         self._warned: set[str] = set()
 
     @abstractmethod

@@ -10,7 +10,7 @@ import pandas as pd
 
 from keras_sam.cells import listed, quoted, values_of
 from keras_sam.errors import KerasSamError, suggestion
-from keras_sam.tables.source import Source, folded
+from keras_sam.tables.source import ReadOptions, Source, folded
 
 
 @dataclass(frozen=True)
@@ -23,18 +23,20 @@ class Chunk:
     def values(self, column: str) -> list[Any]:
         return values_of(self.frame[column])
 
+    def row(self, position: int) -> int:
+        return self.frame.index[position]
+
     def cell(self, column: str, position: int) -> str:
         """The opening of a message about one cell."""
-        where = self.source.where(self.frame.index[position])
-        value = self.frame[column].iloc[position]
+        where, value = self.source.where(self.row(position)), self.values(column)[position]
         return f"{where}: column {quoted(column)} holds {quoted(value)}"
 
 
 class Table:
     """The rows of its sources in order, under the columns that all of them have."""
 
-    def __init__(self, sources: Sequence[Source], decimal: str | None = None) -> None:
-        self.sources, self.decimal = list(sources), decimal
+    def __init__(self, sources: Sequence[Source], options: ReadOptions | None = None) -> None:
+        self.sources, self.options = list(sources), options or ReadOptions()
         first, *others = self.sources
         self.name = f"{first.name} and {len(others):,} more" if others else first.name
         known = [set(map(folded, source.columns)) for source in others]
@@ -42,7 +44,7 @@ class Table:
 
     def with_text(self, names: Sequence[str]) -> "Table":
         """The table for a model with these text columns. Bare documents take the name of one."""
-        return Table([source.with_text(names) for source in self.sources], self.decimal)
+        return Table([source.with_text(names) for source in self.sources], self.options)
 
     def resolve(self, values: Sequence[str]) -> list[str]:
         """The headers that flag values name. A value that is no header is split at commas."""

@@ -86,16 +86,17 @@ def test_odd_names_and_labels_work_in_a_session_and_in_python(odd):
     assert answers["selected"].numpy().tolist() == [[True, False, True]]
 
 
-def test_from_strings_reads_plain_numbers_and_flags_the_rest(odd):
+def test_from_strings_reads_plain_numbers_and_refuses_the_rest(odd):
     read = {" 3 ": 3, "-.5": -0.5, "+2.": 2, "1E1": 10, "1e50": 1e19, "TRUE": 1, "no": 0}
     read |= dict.fromkeys(["", "N/A", "nan", "-inf", "1e400"], np.nan)
     unread = ["1,5", "1,234", "$4", "12%", "0x10", "1e", "three", "1" * 40, "٣", b"\xff", "1\x002"]
-    rows, serve = len(read) + len(unread), odd[1]
-    found = serve("from_strings", request(rows, Price=[*read, *unread], self_2=["2"] * rows))
-    numbers = [*read.values(), *[np.nan] * len(unread)]
-    expected = serve("serving_default", request(rows, Price=numbers))
+    rows, serve = len(read), odd[1]
+    found = serve("from_strings", request(rows, Price=[*read], self_2=["2"] * rows))
+    expected = serve("serving_default", request(rows, Price=[*read.values()]))
     np.testing.assert_allclose(found["probabilities"], expected["probabilities"], atol=1e-6)
-    assert found["unreadable"].tolist() == [b""] * len(read) + ["Price (€)".encode()] * len(unread)
+    for cell in unread:
+        with pytest.raises(tf.errors.InvalidArgumentError, match="input Price holds"):
+            serve("from_strings", request(2, Price=["1", cell], self_2=["2"] * 2))
 
 
 def test_served_categories_are_spelt_as_the_readers_spell_them(odd):

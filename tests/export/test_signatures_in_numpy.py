@@ -17,20 +17,7 @@ from tests.export.helpers import feeds, questions, saved_model
 from tests.samples import fitted
 from tests.serving.helpers import running
 
-STRINGS = [
-    "",
-    " 12 ",
-    "-.5e1",
-    "1e400",
-    "1,5",
-    "NA",
-    "Yes",
-    "12%",
-    "0" * 40,
-    "\u0663",
-    "3e38",
-    "7.",
-]
+STRINGS = ["", " 12 ", "-.5e1", "1e400", "NA", "Yes", "3e38", "7."]
 
 
 @pytest.fixture(

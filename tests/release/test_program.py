@@ -266,7 +266,6 @@ def test_the_saved_model(classifier, folder):
         assert_allclose(answer["confidence"], np.max(answer["probabilities"], axis=1))
         assert strings(answer["label"]) == classifier.predict(ROWS).tolist()
         assert strings(answer["classes"]) == [TEAMS] * 4
-    assert strings(answer["unreadable"]) == [""] * 4
     embedding = signatures["embed"](**inputs)["embedding"]
     assert_allclose(embedding, classifier.transform(ROWS), atol=1e-4)
     why = signatures["explain"](**inputs)

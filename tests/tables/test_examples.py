@@ -202,7 +202,7 @@ def test_doubtful_labels_are_reported_and_kept(labels, message):
         (["a", "b"], {"label": []}, "--label.*--class-descriptions"),
         (["a", "b"], {"group": "label"}, "both the label and --group"),
         (["a", "b"], {"split": "text"}, "row 1.*must be train, valid or test"),
-        (["a", "b"], {"time": "text"}, "row 1.*not a date"),
+        (["a", "b"], {"time": "text"}, "row 1.*not a whole date"),
     ],
 )
 def test_refused_before_training(labels, roles, message):
@@ -239,8 +239,8 @@ def test_evaluation_scores_test_rows_and_reports_unseen_labels():
 
 def test_numeric_auto_lists_its_choice_and_leaves_out_identifiers(capsys):
     columns = {
-        "price": ["$4.99", "NA"] * 15,
-        "paid": [1, 2] * 15,
+        "price": ["$4.99", "NA", "$3"] * 10,
+        "paid": [1, 2, 2] * 10,
         "userId": [3, 9] * 15,
         "counter": np.random.default_rng(0).permutation(30),
         "shop": ["north", "south"] * 15,
@@ -252,7 +252,7 @@ def test_numeric_auto_lists_its_choice_and_leaves_out_identifiers(capsys):
     assert examples.schema.numeric == ("price", "paid")
     notes = capsys.readouterr().err
     assert '"price", "paid"' in notes
-    assert 'row identifiers: "userId", "counter"' in notes
+    assert 'identifiers: "userId", "counter"' in notes
 
 
 @pytest.mark.parametrize(

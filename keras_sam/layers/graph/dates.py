@@ -1,6 +1,6 @@
 """The twin of `features.dates`, in core ops."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -14,9 +14,19 @@ _DAYS_BEFORE_1970 = 719_162  # from the year 1
 _FIELDS = r"0\1,0\2,0\3,0\4,0\5,0\6,\71,0\8,0\9,1\3"
 
 
-def date_features(columns: Iterable[tf.Tensor]) -> tf.Tensor:
-    """From strings `(batch,)` to float32 `(batch, features)`."""
-    features = derived(list(map(seconds_of, columns)), tf)
+def date_features(
+    columns: Iterable[tf.Tensor], placeholders: Sequence[Sequence[int]] = ()
+) -> tf.Tensor:
+    """From strings `(batch,)` to float32 `(batch, features)`.
+
+    `placeholders` has, for each column, the days since 1970 that count as missing.
+    """
+    seconds = list(map(seconds_of, columns))
+    for index, days in enumerate(placeholders):
+        for day in days:
+            is_placeholder = tf.floor(seconds[index] / DAY) == day
+            seconds[index] = tf.where(is_placeholder, np.float64(np.nan), seconds[index])
+    features = derived(seconds, tf)
     return tf.cast(tf.stack(features, axis=1), tf.float32)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from keras_sam.cells import counted, text_of
 from keras_sam.errors import KerasSamError, warn
 from keras_sam.tables.examples.examples import TRAIN, Examples
-from keras_sam.tables.features import feature_chunks
+from keras_sam.tables.features import with_readers
 from keras_sam.tables.labels.descriptions import with_classes_named
 from keras_sam.tasks import SingleLabel
 
@@ -31,7 +31,7 @@ def labelled_only(examples: Examples, keep: np.ndarray) -> Examples:
 
 
 def checked(examples: Examples, class_names: Sequence[Any]) -> Examples:
-    """Meet every fault in the features now, before any time goes into training."""
+    """Fit the columns' readers, and so meet every fault before any time goes into training."""
     examples = with_classes_named(examples, class_names)
     table, schema, train = examples.table, examples.schema, examples.rows(TRAIN)
     needs_a_rival = not examples.task.independent and not class_names
@@ -46,7 +46,5 @@ def checked(examples: Examples, class_names: Sequence[Any]) -> Examples:
     cells = (cell for chunk in chunks for name in schema.text for cell in chunk.values(name))
     if not any(text_of(cell).strip() for cell in cells):
         warn(f"{table.name}: the text of every training row is empty. Is it the right column?")
-    if (parsed := schema.only(schema.numeric + schema.dates)).columns:
-        for _ in feature_chunks(table, parsed, examples.positions):
-            pass
-    return examples
+    rows = examples.positions if len(examples) else examples.unlabeled
+    return examples.with_schema(with_readers(table, schema, rows))

@@ -9,6 +9,7 @@ import numpy as np
 from keras_sam.cells import quoted
 from keras_sam.errors import KerasSamError, warn
 from keras_sam.progress import Progress
+from keras_sam.tables.examples.automatic import with_automatic
 from keras_sam.tables.examples.checks import checked, labelled_only
 from keras_sam.tables.examples.examples import PART_NAMES, TEST, TRAIN, Examples
 from keras_sam.tables.examples.keys import (
@@ -20,7 +21,7 @@ from keras_sam.tables.examples.keys import (
 )
 from keras_sam.tables.examples.roles import Roles, choose_schema, one_column
 from keras_sam.tables.features import Schema
-from keras_sam.tables.labels import LabelCells, LabelColumns, ValueCells, check_values
+from keras_sam.tables.labels import TARGET, LabelCells, LabelColumns, ValueCells, check_values
 from keras_sam.tables.table import Table
 from keras_sam.tasks import Classification, Regression, Task, is_regression
 
@@ -40,7 +41,7 @@ def load_examples(table: Table, roles: Roles) -> Examples:
     for flag, name in keys.items():
         if name in labels:
             raise KerasSamError(f"Column {quoted(name)} is both the label and --{flag}.")
-    schema = choose_schema(
+    schema, free, automatic = choose_schema(
         table,
         roles.text,
         roles.numeric,
@@ -50,6 +51,8 @@ def load_examples(table: Table, roles: Roles) -> Examples:
         ignore=roles.ignore,
         reserved=list(keys.values()),
     )
+    prior = {name: fit for name, fit in roles.readers.items() if name in schema.columns}
+    schema = replace(schema, readers=prior)
     if "split" not in keys:
         check_no_split(table, [*labels, *table.resolve(roles.ignore)])
     if not label and (regression or roles.multi_label not in (None, "none")):
@@ -57,7 +60,7 @@ def load_examples(table: Table, roles: Roles) -> Examples:
     subject = f"{table.name}: {label.subject}" if label else "--class-descriptions"
     cells: LabelCells | ValueCells = LabelCells(subject, roles.multi_label)
     if regression:
-        cells = ValueCells(subject, table, labels)
+        cells = ValueCells(subject, table, labels, roles.readers.get(TARGET))
     part = _read_labels(table, label, cells, keys.get("split"))
     if not (part == TRAIN).any():
         raise KerasSamError(f'{table.name} has no "train" rows in column {quoted(keys["split"])}.')
@@ -66,17 +69,20 @@ def load_examples(table: Table, roles: Roles) -> Examples:
         task = cells.learn(part != TEST, roles.class_names)
     else:
         check_values(cells.encode()[part == TRAIN], subject)
+        schema = replace(schema, readers={**schema.readers, TARGET: cells.column.learnt()})
     positions, targets = np.arange(len(part)), cells.encode(task)
     everything = Examples(
         table, positions, schema, task, label.remembered if label else None, targets, part
     )
-    examples = checked(labelled_only(everything, cells.labelled()), roles.class_names)
+    examples = with_automatic(labelled_only(everything, cells.labelled()), free, automatic)
+    examples = checked(examples, roles.class_names)
     if "group" in keys:
         chunks = table.located_chunks([keys["group"]], examples.positions)
         groups = group_codes(cell for chunk in chunks for cell in chunk.values(keys["group"]))
         examples = replace(examples, groups=groups)
     if "time" in keys:
-        examples = replace(examples, times=read_times(table, keys["time"], examples.positions))
+        times = read_times(table, keys["time"], examples.positions, roles.readers.get(keys["time"]))
+        examples = replace(examples, times=times)
     return examples
 
 
@@ -101,7 +107,7 @@ def load_evaluation(
     if isinstance(task, Classification):
         cells = LabelCells(subject, task=task)
     else:
-        cells = ValueCells(subject, table, label.names)
+        cells = ValueCells(subject, table, label.names, schema.readers.get(TARGET), learning=False)
     parts = _read_labels(table, label, cells, split, only=part)
     positions = np.flatnonzero(parts == part) if split else np.arange(len(parts))
     if not len(positions):

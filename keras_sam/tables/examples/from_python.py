@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 
 from keras_sam.cells import counted
 from keras_sam.errors import KerasSamError, warn
+from keras_sam.tables.examples.automatic import with_automatic
 from keras_sam.tables.examples.checks import checked, labelled_only
 from keras_sam.tables.examples.examples import TEST, TRAIN, VALID, Examples
 from keras_sam.tables.examples.keys import group_codes, read_times
@@ -17,6 +17,7 @@ from keras_sam.tables.examples.roles import choose_schema
 from keras_sam.tables.features import Schema
 from keras_sam.tables.in_memory import as_table, unwrapped
 from keras_sam.tables.labels import (
+    TARGET,
     LabelCells,
     check_values,
     label_cells,
@@ -52,7 +53,7 @@ def examples_from(
     _warn_of_shuffled(X, y=y, groups=groups, sample_weight=sample_weight, times=times)
     table, y = as_table(X).with_text(_names(text) or ["text"]), unwrapped(y)
     label_columns = _label_columns(y)
-    schema = choose_schema(
+    schema, free, automatic = choose_schema(
         table,
         None if text is None else _names(text),
         _names(numeric),
@@ -67,11 +68,16 @@ def examples_from(
             raise KerasSamError("validation_data must be a pair (X, y).")
         _warn_of_shuffled(validation_data[0], y=validation_data[1])
         validation = as_table(validation_data[0], "validation_data").with_text(schema.text)
-        table = Table(table.sources + validation.sources, table.decimal)
+        table = Table(table.sources + validation.sources, table.options)
         sizes.append(_count_rows(validation))
         answers.append(validation_data[1])
-    learn = _learn_values if is_regression(task) else partial(_learn_labels, described)
-    learnt, targets, labelled = learn(answers, sizes)
+    learnt: Task
+    if is_regression(task):
+        fitted, targets = _learn_values(answers, sizes)
+        learnt, labelled = Regression(), ~np.isnan(targets)
+        schema = replace(schema, readers={TARGET: fitted})
+    else:
+        learnt, targets, labelled = _learn_labels(described, answers, sizes)
     part = np.repeat(np.array([TRAIN, VALID][: len(sizes)], np.int8), sizes)
     label_column = label_columns if label_columns[1:] else next(iter(label_columns), None)
     examples = Examples(table, np.arange(len(part)), schema, learnt, label_column, targets, part)
@@ -91,7 +97,7 @@ def examples_from(
         moments[dated] = read_times(column, "times", dated)
         moments[sizes[0] :] = moments[dated].max(initial=0)
         examples = replace(examples, times=moments)
-    return checked(labelled_only(examples, labelled), described)
+    return checked(with_automatic(labelled_only(examples, labelled), free, automatic), described)
 
 
 def evaluation_from(
@@ -104,7 +110,9 @@ def evaluation_from(
     if isinstance(task, Classification):
         targets, labelled, task = targets_for(y, task, widen=True)
     else:
-        labelled = ~np.isnan(targets := values_from(y))
+        labelled = ~np.isnan(
+            targets := values_from(y, "y", schema.readers.get(TARGET), learning=False).encode()
+        )
     if not _one_a_row("y", labelled, rows).any():
         raise KerasSamError("y is empty, so there is nothing to score.")
     weights = None if sample_weight is None else _weights(sample_weight, rows)
@@ -163,11 +171,12 @@ def _weights(sample_weight: Any, rows: int) -> np.ndarray:
     return _one_a_row("sample_weight", weights, rows)
 
 
-def _learn_values(answers: list[Any], sizes: list[int]) -> tuple[Task, np.ndarray, np.ndarray]:
-    columns = list(map(_one_a_row, _Y_NAMES, map(values_from, answers, _Y_NAMES), sizes))
+def _learn_values(answers: list[Any], sizes: list[int]) -> tuple[dict[str, Any], np.ndarray]:
+    """How y is written, and the targets."""
+    cells = list(map(values_from, answers, _Y_NAMES))
+    columns = list(map(_one_a_row, _Y_NAMES, (each.encode() for each in cells), sizes))
     check_values(columns[0], "y")
-    targets = np.concatenate(columns)
-    return Regression(), targets, ~np.isnan(targets)
+    return cells[0].column.learnt(), np.concatenate(columns)
 
 
 def _learn_labels(

@@ -8,7 +8,8 @@ import numpy as np
 
 from keras_sam.cells import category_of, quoted, trimmed
 from keras_sam.errors import KerasSamError, warn
-from keras_sam.tables.dates import day_comes_first, seconds_of
+from keras_sam.tables.conventions import Fitted, UnreadableError
+from keras_sam.tables.dates import DateColumn
 from keras_sam.tables.examples.examples import TEST, TRAIN, VALID
 from keras_sam.tables.numbers import NumberColumn, readings
 from keras_sam.tables.table import Chunk, Table
@@ -70,25 +71,21 @@ def group_codes(cells: Iterable[Any]) -> np.ndarray:
     return np.fromiter((codes.setdefault(key, len(codes)) for key in keys), np.int64)
 
 
-def read_times(table: Table, column: str, positions: np.ndarray) -> np.ndarray:
+def read_times(
+    table: Table, column: str, positions: np.ndarray, prior: Fitted | None = None
+) -> np.ndarray:
     """Numbers that sort as the column's dates, times or numbers do."""
 
-    if not len(positions):
-        return np.zeros(0)
-
-    def chunks() -> Iterable[Chunk]:
-        return table.located_chunks([column], positions)
-
-    is_number = bool(readings(next(iter(chunks())).values(column)[0]))
-    numbers = NumberColumn(table, column)
-    day_first = not is_number and bool(day_comes_first(chunks(), column))
-    times = []
-    for chunk in chunks():
-        texts = [] if is_number else list(map(trimmed, chunk.values(column)))
-        times.append(numbers.read(chunk) if is_number else seconds_of(texts, day_first))
-        if (unread := np.isnan(times[-1])).any():
-            raise KerasSamError(
-                f"{chunk.cell(column, int(unread.argmax()))}, which is not a date or a number. "
-                "Write it as 2024-03-31, or leave out --time."
-            )
+    chunks, times = table.located_chunks([column], positions), [np.zeros(0)]
+    numbers, is_number = NumberColumn(table, column), None
+    dates = DateColumn(table, column, prior, learning=True)
+    for chunk in chunks:
+        is_number = bool(readings(chunk.values(column)[0])) if is_number is None else is_number
+        try:
+            times.append(numbers.read(chunk) if is_number else dates.seconds(chunk))
+            if (missing := np.isnan(times[-1])).any():
+                raise UnreadableError(f"{chunk.cell(column, int(missing.argmax()))}, not a date")
+        except UnreadableError as error:
+            remedy = "Write it as 2024-03-31, or leave out --time."
+            raise UnreadableError(error.fault, remedy) from None
     return np.concatenate(times)

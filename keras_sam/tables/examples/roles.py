@@ -1,14 +1,14 @@
 """Which column does what: from the user's flags to a checked schema."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from keras_sam.cells import listed, quoted
 from keras_sam.errors import KerasSamError
 from keras_sam.progress import note
-from keras_sam.tables.examples.automatic import categorical_columns, numeric_columns
+from keras_sam.tables.conventions import Fitted
 from keras_sam.tables.features import Schema
 from keras_sam.tables.numbers import readings
 from keras_sam.tables.source import TEXT_NAMES, folded
@@ -33,6 +33,7 @@ class Roles:
     dates: Sequence[str] = ()
     task: str | None = None
     class_names: Sequence[str] = ()  # the described classes, which need no labelled row
+    readers: Mapping[str, Fitted] = field(default_factory=dict)  # an earlier model's
 
 
 def one_column(table: Table, value: str, flag: str) -> str:
@@ -52,15 +53,18 @@ def choose_schema(
     labels: Sequence[str],
     ignore: Sequence[str] = (),
     reserved: Sequence[str] = (),
-) -> Schema:
-    """Resolve the features. `reserved` columns have another role, so "auto" leaves them out."""
-    auto_numeric = _is_auto(numeric)
-    auto_categorical = _is_auto(categorical) and "auto" not in map(folded, table.columns)
+) -> tuple[Schema, list[str], list[str]]:
+    """The named features, the columns with no role, and the roles that are left to "auto"."""
+    given = {"numeric": numeric, "categorical": categorical, "dates": dates}
+    automatic = [role for role, names in given.items() if names == "auto" or [*names] == ["auto"]]
+    if "auto" in map(folded, table.columns):
+        automatic = ["numeric"] * ("numeric" in automatic)
+    named = {role: [] if role in automatic else table.resolve(given[role]) for role in given}
     roles = {
         "the label": list(labels),
-        "numeric": [] if auto_numeric else table.resolve(numeric),
-        "categorical": [] if auto_categorical else table.resolve(categorical),
-        "a date": table.resolve(dates),
+        "numeric": named["numeric"],
+        "categorical": named["categorical"],
+        "a date": named["dates"],
         "ignored": table.resolve(ignore),
     }
     taken = {*reserved, *(name for names in roles.values() for name in names)}
@@ -78,16 +82,7 @@ def choose_schema(
                     "Give it one role."
                 )
     free = [name for name in table.columns if name not in taken and name not in role_of]
-    if auto_numeric:
-        roles["numeric"] = numeric_columns(table, free)
-    if auto_categorical:
-        rest = [name for name in free if name not in roles["numeric"]]
-        roles["categorical"] = categorical_columns(table, rest)
-    return Schema(*(tuple(roles[role]) for role in ("text", "numeric", "categorical", "a date")))
-
-
-def _is_auto(names: Sequence[str] | str) -> bool:
-    return names == "auto" or list(names) == ["auto"]
+    return Schema(roles["text"], **named), free, automatic  # type: ignore[arg-type]
 
 
 def _obvious_text(table: Table, taken: set[str]) -> str:

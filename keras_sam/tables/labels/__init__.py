@@ -8,9 +8,10 @@ from keras_sam.tables.labels.from_python import (
     label_matrix,
     targets_for,
 )
-from keras_sam.tables.labels.values import ValueCells, check_values, values_from
+from keras_sam.tables.labels.values import TARGET, ValueCells, check_values, values_from
 
 __all__ = [
+    "TARGET",
     "LabelCells",
     "LabelColumns",
     "ValueCells",

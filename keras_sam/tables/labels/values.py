@@ -8,10 +8,12 @@ import pandas as pd
 
 from keras_sam.errors import KerasSamError
 from keras_sam.tables import limits
+from keras_sam.tables.conventions import Fitted, UnreadableError
 from keras_sam.tables.in_memory import as_table, unwrapped
-from keras_sam.tables.numbers import NotANumberError, NumberColumn
+from keras_sam.tables.numbers import NumberColumn
 from keras_sam.tables.table import Chunk, Table
 
+TARGET = "(target)"  # Its key among a schema's readers, whatever its column is called.
 _ONE_NUMBER = "a regression predicts one number for each row. Train a model for each column."
 _FEWEST_STEPS = 4  # of float32 between the least and the greatest value
 
@@ -19,18 +21,28 @@ _FEWEST_STEPS = 4  # of float32 between the least and the greatest value
 class ValueCells:
     """Collects each row's number, or NaN. It stands in for `LabelCells`."""
 
-    def __init__(self, subject: str, table: Table, names: Sequence[str]) -> None:
+    def __init__(
+        self,
+        subject: str,
+        table: Table,
+        names: Sequence[str],
+        fitted: Fitted | None = None,
+        learning: bool = True,
+    ) -> None:
         if len(names) > 1:
             raise KerasSamError(f"--label names {len(names)} columns, but {_ONE_NUMBER}")
         self.subject, self._name = subject, names[0]
-        self._column, self._parts = NumberColumn(table, names[0]), [np.zeros(0)]
+        self.column, self._parts = (
+            NumberColumn(table, names[0], fitted, learning=learning),
+            [np.zeros(0)],
+        )
 
     def add(self, cells: Any, chunk: Chunk) -> None:
         try:
-            values = self._column.read(chunk)
-        except NotANumberError as error:
+            values = self.column.read(chunk)
+        except UnreadableError as error:
             raise KerasSamError(
-                f"{error.cell}, but a regression needs a number. Fix the cell, or predict classes: "
+                f"{error.fault}, but a regression needs one. Fix the cell, or predict classes: "
                 "leave out --task regression, or use DocumentClassifier."
             ) from None
         if (huge := np.abs(values) > limits.NUMBER).any():
@@ -47,7 +59,9 @@ class ValueCells:
         return np.concatenate(self._parts)
 
 
-def values_from(y: Any, subject: str = "y") -> np.ndarray:
+def values_from(
+    y: Any, subject: str = "y", fitted: Fitted | None = None, learning: bool = True
+) -> ValueCells:
     """Python's y, read as a column of a table is."""
     y = unwrapped(y)
     if isinstance(y, str | bytes | dict | set) or not (np.iterable(y) or hasattr(y, "__array__")):
@@ -59,10 +73,10 @@ def values_from(y: Any, subject: str = "y") -> np.ndarray:
     if cells.shape[1:] not in ((), (1,)) or not cells.ndim:
         raise KerasSamError(f"{subject} has the shape {cells.shape}, but {_ONE_NUMBER}")
     table = as_table(pd.DataFrame({"target": cells.ravel()}).infer_objects(), subject)
-    values = ValueCells(subject, table, ["target"])
+    values = ValueCells(subject, table, ["target"], fitted, learning)
     for chunk in table.located_chunks(["target"]):
         values.add(None, chunk)
-    return values.encode()
+    return values
 
 
 def check_values(values: np.ndarray, subject: str) -> None:

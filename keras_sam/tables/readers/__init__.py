@@ -61,7 +61,7 @@ def open_table(
             sources.append(LiveRecords(item, once_for.columns[len(once_for.text) :], spool))
         elif item not in kinds or not any(kind.endswith("review") for kind in kinds.values()):
             sources.append(Records(str(item.path), json_records(item), spool))
-    table = Table(sources, options.decimal)
+    table = Table(sources, options)
     shared = set(map(folded, table.columns))
     if partial_columns := {c: 0 for s in sources for c in s.columns if folded(c) not in shared}:
         warn(f"Only some of the files have the columns {listed(partial_columns)}: left out.")
