@@ -27,6 +27,7 @@ nav:
       - guides/few-labels.md
       - guides/text-with-a-table.md
       - guides/run-a-ticket-router.md
+      - guides/find-the-rare-ones.md
       - guides/your-own-keras-model.md
       - guides/deploying.md
   - Reference:
@@ -43,6 +44,7 @@ nav:
       - deployment.md
   - Measurements:
       - accuracy.md
+      - decisions.md
       - operating.md
       - performance.md
       - papers.md
