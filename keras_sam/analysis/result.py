@@ -1,11 +1,8 @@
 """What an analysis returns to Python."""
 
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from keras_sam.errors import KerasSamWarning
 from keras_sam.tasks.scoring.scorer import Listing
 
 
@@ -20,18 +17,3 @@ class Result(dict[str, Any]):
         from keras_sam.analysis.reports import render
 
         return render("listings.html", listings=self.listings, warnings=self.get("warnings", ()))
-
-
-@contextmanager
-def recorded_warnings() -> Iterator[list[str]]:
-    """Afterwards the list holds what the user was warned of, so that a result can repeat it."""
-    messages: list[str] = []
-    try:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", KerasSamWarning)
-            yield messages
-    finally:
-        ours = (str(each.message) for each in caught if each.category is KerasSamWarning)
-        messages += dict.fromkeys(ours)
-        for each in caught:
-            warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)

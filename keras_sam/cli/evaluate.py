@@ -7,7 +7,7 @@ import click
 
 from keras_sam.cli import options, results
 from keras_sam.cli.startup import open_model
-from keras_sam.errors import KerasSamError
+from keras_sam.errors import KerasSamError, recorded_warnings
 from keras_sam.progress import note
 
 if TYPE_CHECKING:
@@ -66,8 +66,6 @@ def evaluate(
         raise KerasSamError("--keep chooses the columns of --errors FILE. Give that too.")
     results.check_report(flags)
     results.check_rows_file(errors, flags)
-    from keras_sam.analysis.result import recorded_warnings
-
     with recorded_warnings() as warned:
         table = options.table(flags)
         predictor, older = open_model(folder), open_model(against) if against else None

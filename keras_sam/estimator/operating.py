@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from keras_sam.errors import KerasSamError
+from keras_sam.errors import KerasSamError, recorded_warnings
 from keras_sam.estimator.options import Options
 from keras_sam.features.profile import watched
 from keras_sam.progress import verbosity
@@ -54,7 +54,6 @@ class Operating(Options):
             A dict, which a notebook shows as tables.
         """
         from keras_sam.analysis.evaluation import evaluate
-        from keras_sam.analysis.result import recorded_warnings
 
         def examples_for(model: Predictor) -> Examples:
             return evaluation_from(X, y, model.schema, model.task)

@@ -96,7 +96,7 @@ def _outcomes(task: Task, targets: np.ndarray, predictions: Predictions) -> Any:
     outcomes = task.scorer().outcomes(targets, predictions)
     if metrics.is_binary(task):
         positive = metrics.rarest(task, targets)
-        outcomes |= metrics.ranked(task, targets, predictions.probabilities, positive)
+        outcomes |= metrics.ranked(task, targets, predictions, positive)
     return outcomes
 
 
