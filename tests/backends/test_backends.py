@@ -17,6 +17,7 @@ from keras_sam.layers.parts.mean_vector import MeanWordVector
 from keras_sam.layers.parts.sequence_encoder import SequenceEncoder
 from tests.backends.trial import outputs_and_gradients
 from tests.layers.reference import randomise
+from tests.tiny_encoders import add_dense, change, write_encoder
 
 ROOT = Path(__file__).parents[2]
 NEURAL = ["text_sam_max", "text_sam_ave", "text_sam_att", "text_han", "text_rnn"]
@@ -31,11 +32,30 @@ def run_on(backend, *arguments):
     return ended.stdout
 
 
-def every_layer():
+def pretrained(ids, columns, folder):
+    """Two columns, with a prompt, and windows of three pieces."""
+    change(write_encoder(folder) / "sentence_bert_config.json", {"max_seq_length": 6})
+    change(folder / "1_Pooling/config.json", {"pooling_mode": ["mean", "max", "lasttoken"]})
+    add_dense(folder, pooled=3, width=4)
+    kinds, options = ("words", "sentences", "document", "blocks"), {"columns": 2, "prompt": "tea "}
+    encoder = layers.PretrainedEncoder.from_preset(
+        folder, vectors=kinds, max_tokens=4, last_tokens=1, **options
+    )
+    words, sentences, *pooled = encoder(ids, columns)
+    return [
+        layers.WordAttention()(layers.WordAttention()(words)),
+        layers.SelfInteractionAttention()(sentences),
+        *(keras.layers.Flatten()(each) for each in pooled),
+    ]
+
+
+def every_layer(folder):
     ids = keras.Input((None, None), dtype="int32", name="token_ids")
     numbers = keras.Input((2,), name="numeric")
     sentences = BiLSTM(2)(layers.SentenceEncoder(6, 4, 3)(ids))
+    columns = keras.Input((None,), dtype="int32", name="sentence_columns")
     parts = [
+        *pretrained(ids, columns, folder),
         *(
             layers.SelfInteractionAttention(way)(sentences)
             for way in ("max", "average", "attention")
@@ -45,7 +65,8 @@ def every_layer():
         MeanWordVector(6, 4)(ids),
         keras.layers.Dense(2)(layers.NumericProjection([[1, 2, 0], [0, 3, 4]])(numbers)),
     ]
-    model = keras.Model({"token_ids": ids, "numeric": numbers}, keras.layers.Concatenate()(parts))
+    inputs = {"token_ids": ids, "sentence_columns": columns, "numeric": numbers}
+    model = keras.Model(inputs, keras.layers.Concatenate()(parts))
     randomise(model)
     return model
 
@@ -59,7 +80,7 @@ def every_layer():
     ],
 )
 def test_it_agrees_with_tensorflow_and_trains_models_that_move_back(backend, names, tmp_path):
-    model = every_layer()
+    model = every_layer(tmp_path / "encoder")
     model.save(tmp_path / "layers.keras")
     found = json.loads(run_on(backend, "tests.backends.trial", tmp_path, *names))
     assert not found["imported_tensorflow"]

@@ -17,12 +17,13 @@ IDS = np.array(
     [[[2, 0, 3], [0, 0, 0], [4, 5, 2]], [[1, 5, 0], [0, 0, 0], [0, 0, 0]], [[0] * 3] * 3]
 )
 INPUTS = {"token_ids": IDS.astype("int32"), "numeric": np.float32([[1, -2], [np.nan, 3], [0, 0]])}
+INPUTS["sentence_columns"] = np.int32([[0, 0, 0], [1, 0, 0], [0, 0, 0]])
 
 
 def outputs_and_gradients(model):
     """One step of plain SGD at rate 1 moves each weight by its gradient."""
-    outputs, before = ops.convert_to_numpy(model(INPUTS)), model.get_weights()
     model.compile(keras.optimizers.SGD(1.0), "mean_squared_error")
+    outputs, before = model.predict_on_batch(INPUTS), model.get_weights()
     model.train_on_batch(INPUTS, np.ones_like(outputs))
     moves = [old - new for old, new in zip(before, model.get_weights(), strict=True)]
     return np.concatenate([outputs, *moves], axis=None).tolist()
