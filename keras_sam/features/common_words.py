@@ -31,6 +31,7 @@ _SIGNS = {
 }
 # Punctuation, emoji, a small number, a lone character, or a syllable of Thai and its neighbours.
 _NO_NAME = re.compile(r"[\W_]+|[0-9]{1,3}|.|[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]{1,4}")
+_CLITIC = re.compile(r"^(?:[cdjlmnst]|qu)'|n't$|'(?:s|m|d|re|ve|ll)$")
 
 
 def common_among(words: Collection[str], corpus: Collection[str]) -> set[str]:
@@ -47,9 +48,10 @@ def common_among(words: Collection[str], corpus: Collection[str]) -> set[str]:
 
 
 def _is_ordinary(word: str, lemmas: Mapping[str, str], language: str) -> bool:
+    word = _CLITIC.sub("", word)
     capital = word.capitalize()
     if language != "de":
-        return word in lemmas and capital not in lemmas
+        return word in lemmas and (capital not in lemmas or len(word) <= 2)
     # Every German noun has a capital. Names are those without a plural.
     plurals = (capital, capital + "e", capital + "en", capital + "n")
     is_noun = capital in lemmas and any(lemmas.get(form, form) != form for form in plurals)

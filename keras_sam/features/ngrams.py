@@ -189,11 +189,13 @@ class _Counts:
 
 def _are_new(token_ids: np.ndarray, numbers: np.ndarray, copies: Copies) -> np.ndarray:
     """Copies have the same known words in the same order, but for a ticket number or two."""
-    new = np.zeros(len(token_ids), bool)
-    for row, grid in enumerate(token_ids):
-        ids = grid[grid > 0]
-        words = ids[ids >= FIRST_WORD]
-        if are_incidental(numbers[words].sum(), len(words)):
-            words = words[~numbers[words]]
-        new[row] = copies.is_new(zlib.crc32(words), len(ids) <= _SHORT_WORDS)
-    return new
+    rows, flat = len(token_ids), token_ids.reshape(len(token_ids), -1)
+    cells = np.flatnonzero(flat > 0)
+    ids, owners = flat.ravel()[cells], cells // flat.shape[1]
+    known, is_number = ids >= FIRST_WORD, numbers[ids]
+    sizes, words, counts = (np.bincount(owners, each, rows) for each in (None, known, is_number))
+    kept = known & ~(is_number & are_incidental(counts, words)[owners])
+    ends = np.cumsum(np.bincount(owners[kept], minlength=rows)).tolist()
+    text, short = ids[kept].data, (sizes <= _SHORT_WORDS).tolist()
+    keys = (zlib.crc32(text[start:end]) for start, end in itertools.pairwise([0, *ends]))
+    return np.fromiter(map(copies.is_new, keys, short), bool, rows)

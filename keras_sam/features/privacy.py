@@ -4,6 +4,7 @@ import math
 import re
 import zlib
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -57,13 +58,16 @@ def essence(cells: Iterable[str | bytes]) -> bytes:
     """A row's text without what copies differ in: case, spacing, and a ticket number or two."""
     parts = (c if isinstance(c, bytes) else c.lower().encode(errors="replace") for c in cells)
     text = b" ".join(parts).lower()
-    bare, numbers = _DIGITS.subn(b"", text)
-    if numbers and are_incidental(numbers, max(text.count(b" ") + 1, len(text) // 8)):
+    bare = text.translate(None, b"0123456789")
+    words = max(text.count(b" ") + 1, len(text) // 8)
+    # There are no more numbers than digits, which are far quicker to count.
+    digits = len(text) - len(bare)
+    if are_incidental(digits, words) or are_incidental(len(_DIGITS.findall(text)), words):
         text = bare
     return text.translate(None, b" \t\r\n")
 
 
-def are_incidental(numbers: int, words: int) -> bool:
+def are_incidental(numbers: Any, words: Any) -> Any:
     """Whether a text is more than its numbers."""
     return 2 * numbers < words
 

@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
 
 from keras_sam.errors import KerasSamError
 from keras_sam.features.common_words import common_among
-from keras_sam.features.privacy import Copies, rows_needed
+from keras_sam.features.privacy import CROWD, Copies, rows_needed
 from keras_sam.features.tokenizer import LONGEST_WORD, PADDING, UNKNOWN, Tokenizer
 
 _TINY_CORPUS_TOKENS = 10_000
 _PENDING_CHUNKS = 250_000
 _PENDING_CHARACTERS = 1 << 25
+_Words = dict[bytes, list[str]]  # of each chunk
 
 
 def each_text(texts: Any) -> Iterator[str | bytes]:
@@ -59,10 +61,10 @@ class WordCounts:
         self._rows: Counter[str] = Counter()  # distinct ones, counted only until there are enough
         self._distinct_tokens = 0
         self.occurrences: Counter[str] = Counter()
-        for chunks in self._count_chunks(rows):
+        for chunks, words in self._count_chunks(rows):
             for chunk, count in chunks.items():
-                for word in self._words(chunk):
-                    self.occurrences[word] += count
+                for word in words[chunk]:
+                    self.occurrences[word] = self.occurrences.get(word, 0) + count
                 if len(self.occurrences) > capacity:
                     self.occurrences = Counter(dict(self.occurrences.most_common(capacity // 2)))
                     self._rows &= self.occurrences
@@ -87,29 +89,37 @@ class WordCounts:
         kept = (wanted - lone) | common_among(lone, self.occurrences)
         return sorted(kept, key=lambda word: (-self.occurrences[word], word))[:limit]
 
-    def _count_chunks(self, rows: Iterable[Sequence[str | bytes]]) -> Iterator[Counter[bytes]]:
+    def _count_chunks(
+        self, rows: Iterable[Sequence[str | bytes]]
+    ) -> Iterator[tuple[Counter[bytes], _Words]]:
+        """Some rows at a time: how often each chunk occurs, and its words."""
         chunks: Counter[bytes] = Counter()
+        words: _Words = {}
         settled: set[bytes] = set()  # chunks whose every word has rows enough
         characters, copies = 0, Copies()
         for cells in rows:
-            own = [chunk for cell in cells for chunk in self._tokenizer.chunks(cell)]
+            own: list[bytes] = []
+            for cell in cells:
+                own += self._tokenizer.chunks(cell)
+                characters += len(cell)
             chunks.update(own)
-            if copies.is_new_text(cells):
-                self._count_row(set(own) - settled, settled)
+            unsettled = set(filterfalse(settled.__contains__, own))
+            words |= {chunk: self._words(chunk) for chunk in unsettled if chunk not in words}
+            if (unsettled or self.is_tiny) and copies.is_new_text(cells):
+                lacking = self._count_row({word for chunk in unsettled for word in words[chunk]})
+                settled.update([chunk for chunk in unsettled if lacking.isdisjoint(words[chunk])])
                 if self.is_tiny:
-                    self._distinct_tokens += sum(len(self._words(chunk)) for chunk in own)
-            characters += sum(map(len, cells))
+                    self._distinct_tokens += sum(len(words[chunk]) for chunk in own)
             if len(chunks) > _PENDING_CHUNKS or characters > _PENDING_CHARACTERS:
-                yield chunks
-                chunks, settled, characters = Counter(), set(), 0
-        yield chunks
+                yield chunks, words
+                chunks, words, settled, characters = Counter(), {}, set(), 0
+        yield chunks, words
 
-    def _count_row(self, chunks: set[bytes], settled: set[bytes]) -> None:
-        words = {chunk: self._words(chunk) for chunk in chunks}
-        self._rows.update(set().union(*words.values()))
-        for chunk, own in words.items():
-            if all(self._rows[word] >= max(self._min_count, rows_needed(word)) for word in own):
-                settled.add(chunk)
+    def _count_row(self, words: set[str]) -> set[str]:
+        """Returns the words that may still need more rows."""
+        self._rows.update(words)
+        rows, least = self._rows, self._min_count
+        return {w for w in words if (n := rows[w]) < least or (n < CROWD and n < rows_needed(w))}
 
     def _words(self, chunk: bytes) -> list[str]:
         found = []
