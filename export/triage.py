@@ -1,9 +1,9 @@
 """Accepts the model's confident answers, and hands the other documents to a person.
 
-    python export/triage.py tickets.json --threshold 0.9 --address localhost:8501 > routed.jsonl
+    python export/triage.py tickets.json --address localhost:8501 > routed.jsonl
 
-Choose the threshold on labelled rows that the model has not seen: the lowest one above which it is
-right often enough for you.
+Serve a model that `keras-sam threshold` wrote: it says which answers are `accepted`. For another
+model, give --threshold, the least confidence to accept.
 """
 
 import argparse
@@ -32,7 +32,9 @@ def answers_to(rows, address, model):
 def route(row, answer, threshold):
     if "error" in answer:
         return {"route": "person", "error": answer["error"], "row": row}
-    sure = answer["confidence"] >= threshold
+    if threshold is None and "accepted" not in answer:
+        sys.exit("This model has no threshold. Run keras-sam threshold on it, or give --threshold.")
+    sure = answer["accepted"] if threshold is None else answer["confidence"] >= threshold
     return {
         "route": "accepted" if sure else "person",
         "label": answer["label"],
@@ -44,7 +46,7 @@ def route(row, answer, threshold):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", type=Path, help='A JSON file of the form {"instances": [...]}')
-    parser.add_argument("--threshold", type=float, required=True)
+    parser.add_argument("--threshold", type=float)
     parser.add_argument("--address", default="localhost:8501")
     parser.add_argument("--model", default="reviews")
     flags = parser.parse_args()

@@ -1,42 +1,43 @@
-"""Attribution by deletion. `graph_deletion` is its twin, for a SavedModel.
+"""Attribution by deletion, written once for NumPy and for a SavedModel's graph.
 
 A part's weight is the target's log-odds with it, less the log-odds without it; for a number, the
-value itself. Id 0 and the scaled value 0 are what a model gets for absent words, categories and
-numbers, so deleting is zeroing.
+value itself.
 """
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from keras_sam.explain.copies import PIECES, TOKENS, Batch, positions
+from keras_sam.explain.engine import Array, Arrays, Engine
+from keras_sam.explain.first_pass import rough_weights
 from keras_sam.features.numbers import number_sources
-from keras_sam.runtime.names import LOGITS, PROBABILITIES
+from keras_sam.runtime.names import PROBABILITIES
 from keras_sam.runtime.predictor import Predictor
-from keras_sam.runtime.threads import stop_if_abandoned
 from keras_sam.tasks import Classification, Task
 
-Arrays = Mapping[str, np.ndarray]
-
 MOST_TOKENS = 512  # of a longer document, only the weightiest sentences are taken word by word
-MOST_TOKENS_WITH_ENCODER = 160  # fewer, since the transformer reads the document anew for each
-CELLS_AT_ONCE = 1 << 18
-COPIES_AT_ONCE = 512
-COLUMN_INPUTS = ("numeric", "categories")
+# An encoder reads the text anew for each deleted word. It gets about this many words to read,
+# which covers every word of a text of 45, but deletes no fewer than LEAST_DELETED.
+WORDS_TO_REREAD, LEAST_DELETED = 2048, 8
+_RULED_OUT = -1e30
+
+Weigh = Callable[[Callable[[Array, Array], Arrays], Array], Array]
 
 
 class Weights(NamedTuple):
     """Each has the batch first."""
 
     outputs: Arrays  # the network's, with its attention, for the whole documents
-    targets: np.ndarray
-    words: np.ndarray
-    weighed: np.ndarray  # false for the words past `most_tokens`, whose weight is left at 0
-    sentences: np.ndarray
-    columns: Arrays  # those of `COLUMN_INPUTS` that the model has
+    targets: Array
+    words: Array
+    weighed: Array  # false for a word that was not deleted, whose weight is an estimate or 0
+    sentences: Array
+    columns: Arrays  # "numeric" and "categories", where the model has them
 
-    def map(self, function: Callable[[np.ndarray], np.ndarray]) -> "Weights":
-        def mapped(part: np.ndarray | Arrays) -> Any:
+    def map(self, function: Callable[[Array], Array]) -> "Weights":
+        def mapped(part: Array | Arrays) -> Any:
             if isinstance(part, Mapping):
                 return {name: function(values) for name, values in part.items()}
             return function(part)
@@ -44,72 +45,7 @@ class Weights(NamedTuple):
         return Weights(*(mapped(part) for part in self))
 
 
-class Deletion:
-    def __init__(self, predictor: Predictor) -> None:
-        self._network, self._task = predictor.network, predictor.task
-        _, self._sources = number_sources(predictor.schema)
-
-    def __call__(self, inputs: Arrays, word_numbers: Arrays, targets: np.ndarray) -> Weights:
-        """`word_numbers` has, laid out as each input of ids, each id's word from 0 up, or -1."""
-        outputs, logits = self._run(inputs)
-        whole = self._log_odds(logits, targets)
-        cells = max(numbers[0].size for numbers in word_numbers.values())
-        step = int(np.clip(CELLS_AT_ONCE // cells, 1, COPIES_AT_ONCE))
-
-        def weigh(firsts: Arrays, lasts: Arrays, wanted: np.ndarray) -> np.ndarray:
-            def lost(places: np.ndarray) -> np.ndarray:
-                rows, parts = places.T
-                _, rest = self._run(_without(inputs, firsts, lasts, rows, parts))
-                return whole[rows] - self._log_odds(rest, targets[rows])
-
-            places, weights = np.argwhere(wanted), np.zeros(wanted.shape, np.float32)
-            batches = (places[start : start + step] for start in range(0, len(places), step))
-            weights[wanted] = np.concatenate([[], *self._network.map(lost, batches)])
-            return weights
-
-        # Sentences, numbers and categories go in one pass, numbered one after another.
-        tokens = word_numbers["token_ids"]
-        sizes = (tokens >= 0).sum(axis=2)
-        present = {"sentences": sizes > 0}
-        present |= {name: inputs[name] != 0 for name in COLUMN_INPUTS if name in inputs}
-        if "numeric" in present:  # A date's features go together.
-            present["numeric"] = present["numeric"] @ (
-                self._sources[:, None] == np.unique(self._sources)
-            )
-        wanted = np.hstack(list(present.values()))
-        ends = np.cumsum([each.shape[1] for each in present.values()])
-
-        def by_input(joined: np.ndarray) -> dict[str, np.ndarray]:
-            return dict(zip(present, np.hsplit(joined, ends[:-1]), strict=True))
-
-        numbers = by_input(np.indices(wanted.shape)[1])
-        if "numeric" in numbers:
-            numbers["numeric"] = numbers["numeric"][:, self._sources]
-        numbers |= dict.fromkeys(word_numbers, numbers.pop("sentences")[:, :, None])
-        columns = by_input(weigh(numbers, numbers, wanted))
-        sentences = columns.pop("sentences")
-        weighed = _words_within(_weightiest(sentences, sizes, most_tokens(inputs)), tokens)
-        words = weigh(word_numbers, _last_words(word_numbers), weighed)
-        return Weights(outputs, targets, words, weighed, sentences, columns)
-
-    def _run(self, inputs: Arrays) -> tuple[Arrays, np.ndarray]:
-        stop_if_abandoned()
-        outputs = self._network(dict(inputs), [PROBABILITIES, LOGITS])
-        if LOGITS in outputs:
-            return outputs, outputs.pop(LOGITS)
-        return outputs, self._task.logits(outputs[PROBABILITIES])
-
-    @np.errstate(invalid="ignore")  # A model's NaN is reported later.
-    def _log_odds(self, logits: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        is_target = np.arange(logits.shape[1]) == targets[:, None]
-        if self._task.independent:
-            return logits[is_target]
-        others = np.where(is_target, -np.inf, logits)
-        peak = others.max(axis=1, keepdims=True)
-        return logits[is_target] - peak[:, 0] - np.log(np.exp(others - peak).sum(axis=1))
-
-
-def predicted_classes(task: Task, outputs: Any, ops: Any = np) -> Any:
+def predicted_classes(task: Task, outputs: Array, ops: Any = np) -> Array:
     """Each row's class by the task's own rule; of several labels, the likeliest one given."""
     if not isinstance(task, Classification):
         return ops.argmax(outputs, axis=1)
@@ -119,41 +55,93 @@ def predicted_classes(task: Task, outputs: Any, ops: Any = np) -> Any:
     return decisions
 
 
-def most_tokens(inputs: Container[str]) -> int:
-    return MOST_TOKENS_WITH_ENCODER if "encoder_ids" in inputs else MOST_TOKENS
+class Deletion:
+    def __init__(self, predictor: Predictor, engine: Engine) -> None:
+        self._engine, self._ops, self._task = engine, engine.ops, predictor.task
+        _, self._sources = number_sources(predictor.schema)
 
+    def __call__(self, inputs: Arrays, word_numbers: Arrays, targets: Array = None) -> Weights:
+        """`word_numbers` are as for `Batch`. The `targets` are by default the predicted classes."""
+        engine, ops = self._engine, self._ops
+        batch = Batch(engine, inputs, word_numbers)
+        outputs, logits = engine.run(inputs)
+        if targets is None:
+            targets = predicted_classes(self._task, outputs[PROBABILITIES], ops)
+        is_target = ops.equal(positions(engine, logits), targets[:, None])
+        whole, slopes = self._log_odds(logits, is_target)
 
-def _last_words(word_numbers: Arrays) -> Arrays:
-    """An encoder's piece may span words, as in Chinese: those up to where the next one starts."""
-    if (firsts := word_numbers.get("encoder_ids")) is None:
-        return word_numbers
-    following = np.pad(firsts[:, :, 1:], [(0, 0), (0, 0), (0, 1)], constant_values=-1)
-    ends = word_numbers["token_ids"].max(axis=2, keepdims=True)
-    lasts = np.where(following < 0, ends, following - 1)
-    return {**word_numbers, "encoder_ids": np.maximum(firsts, lasts)}
+        def weigh(without: Callable[[Array, Array], Arrays], wanted: Array) -> Array:
+            def lost(rows: Array, parts: Array) -> Array:
+                _, logits = engine.run(without(rows, parts))
+                rest, _ = self._log_odds(logits, engine.of_rows(is_target, rows))
+                return engine.of_rows(whole, rows) - rest
 
+            return engine.in_batches(lost, wanted, inputs)
 
-def _without(
-    inputs: Arrays, firsts: Arrays, lasts: Arrays, rows: np.ndarray, parts: np.ndarray
-) -> Arrays:
-    """A copy of each of `rows`, zeroed where its part is among those from `firsts` to `lasts`."""
-    copies = {name: values[rows] for name, values in inputs.items()}
-    for name in firsts:
-        copies[name] *= ((parts < firsts[name][rows].T) | (parts > lasts[name][rows].T)).T
-    return copies
+        columns = self._of_sentences_and_columns(batch, weigh)
+        sentences = columns.pop("sentences")
+        weighed = batch.is_word & batch.of_words(self._weightiest(batch, sentences))
+        estimates = 0.0
+        if PIECES in inputs:
+            estimates, weighed = self._likely_to_matter(batch, weighed, slopes, sentences)
+        words = ops.where(weighed, weigh(batch.without_words, weighed), estimates)
+        return Weights(outputs, targets, words, weighed, sentences, columns)
 
+    @np.errstate(invalid="ignore")  # A model's NaN is reported later.
+    def _log_odds(self, logits: Array, is_target: Array) -> tuple[Array, Array]:
+        """And their slopes along the logits."""
+        ops, slopes = self._ops, self._engine.cast(is_target, "float32")
+        own = ops.sum(ops.where(is_target, logits, 0.0), axis=1)
+        if self._task.independent:
+            return own, slopes
+        others = ops.where(is_target, _RULED_OUT, logits)
+        peak = ops.max(others, axis=1, keepdims=True)
+        odds = ops.exp(others - peak)
+        total = ops.sum(odds, axis=1, keepdims=True)
+        return own - (peak + ops.log(total))[:, 0], slopes - odds / total
 
-def _weightiest(weights: np.ndarray, sizes: np.ndarray, most: int) -> np.ndarray:
-    """The sentences, by the size of their weights, until they hold `most` tokens."""
-    order = np.argsort(-np.abs(weights), kind="stable")
-    ranked = np.take_along_axis(sizes, order, axis=1)
-    chosen = np.cumsum(ranked, axis=1) - ranked < most
-    return np.take_along_axis(chosen, np.argsort(order), axis=1)
+    def _of_sentences_and_columns(self, batch: Batch, weigh: Weigh) -> dict[str, Array]:
+        """In one pass, with the parts numbered one after another."""
+        engine, ops, inputs = self._engine, self._ops, batch.inputs
+        present = {"sentences": batch.sentence_sizes > 0}
+        if "numeric" in inputs:  # A date's features go together.
+            is_given = engine.cast(ops.not_equal(inputs["numeric"], 0), "int32")
+            sources = is_given * 0 + self._sources
+            present["numeric"] = engine.sums(is_given, sources) > 0
+        if "categories" in inputs:
+            present["categories"] = inputs["categories"] > 0
+        numbers, count = {}, 0
+        for name, each in present.items():
+            numbers[name] = count + positions(engine, each)
+            count += ops.shape(each)[1]
+        part_of_cell = dict(numbers)
+        if "numeric" in inputs:
+            part_of_cell["numeric"] = engine.pick(numbers["numeric"], sources)
 
+        def without(rows: Array, parts: Array) -> Arrays:
+            gone = {
+                name: ops.equal(engine.of_rows(each, rows), parts[:, None])
+                for name, each in part_of_cell.items()
+            }
+            ids = dict.fromkeys(inputs.keys() & {TOKENS, PIECES}, gone.pop("sentences")[:, :, None])
+            return batch.without(rows, gone | ids)
 
-def _words_within(sentences: np.ndarray, word_numbers: np.ndarray) -> np.ndarray:
-    """`(batch, words)`: whether each word has a token in one of the chosen sentences."""
-    cells = sentences[:, :, None] & (word_numbers >= 0)
-    within = np.zeros((len(cells), word_numbers.max(initial=0) + 1), bool)
-    within[np.nonzero(cells)[0], word_numbers[cells]] = True
-    return within
+        weights = weigh(without, ops.concatenate(list(present.values()), axis=1))
+        return {name: engine.pick(weights, places) for name, places in numbers.items()}
+
+    def _weightiest(self, batch: Batch, weights: Array) -> Array:
+        """The sentences, by the size of their weights, until they hold `MOST_TOKENS`."""
+        ranks = self._engine.ranks(self._ops.abs(weights))
+        sizes = self._engine.sums(batch.sentence_sizes, ranks)
+        return self._engine.pick(self._ops.cumsum(sizes, axis=1) - sizes, ranks) < MOST_TOKENS
+
+    def _likely_to_matter(
+        self, batch: Batch, words: Array, slopes: Array, sentence_weights: Array
+    ) -> tuple[Array, Array]:
+        """Rough weights for `words`, and which of them are worth deleting."""
+        engine, ops = self._engine, self._ops
+        size = ops.sum(engine.cast(batch.is_word, "int32"), axis=1, keepdims=True)
+        room = ops.maximum(WORDS_TO_REREAD // ops.maximum(size, 1), LEAST_DELETED)
+        estimates = rough_weights(batch, words & (size > room), slopes, sentence_weights)
+        ranks = engine.ranks(ops.where(words, ops.abs(estimates), -1.0))
+        return estimates, words & (ranks < room)

@@ -9,6 +9,7 @@ import numpy as np
 
 from keras_sam.errors import KerasSamError, warn
 from keras_sam.explain.deletion import Deletion, Weights, predicted_classes
+from keras_sam.explain.engine import NumpyEngine
 from keras_sam.explain.explanation import Explanation, Explanations, Span
 from keras_sam.explain.reading import Place, Reading, read
 from keras_sam.features.numbers import number_sources
@@ -86,7 +87,7 @@ def _weighed(
     predictor: Predictor, columns: Columns, class_ids: np.ndarray | int, by_token: bool = False
 ) -> Iterator[_Weighed]:
     """The rows, from the shortest."""
-    preprocessing, deletion = predictor.preprocessing, Deletion(predictor)
+    preprocessing, deletion = predictor.preprocessing, Deletion(predictor, NumpyEngine(predictor))
     documents = preprocessing.encode(columns)
     targets = np.broadcast_to(class_ids, len(documents))
     order = np.argsort(documents.sentence_counts, kind="stable")

@@ -21,7 +21,7 @@ class Span(NamedTuple):
     end: int
     weight: float
     attention: float | None = None
-    weighed: bool = True
+    weighed: bool = True  # If not, `weight` is an estimate, or 0.
 
     def to_dict(self, decimals: int = _DECIMALS) -> dict[str, Any]:
         record = self._asdict() | {"weight": round(self.weight, decimals)}

@@ -111,7 +111,8 @@ def _is_decided_by_cutoff(explanation: "Explanation") -> bool:
 
 
 def _strongest_words(explanation: "Explanation") -> list[Bar]:
-    words = sorted(explanation.words, key=lambda word: -abs(word.weight))
+    weighed = (word for word in explanation.words if word.weighed)
+    words = sorted(weighed, key=lambda word: -abs(word.weight))
     return [Bar(word.text, "", word.weight) for word in words[:_WORDS_LISTED]]
 
 

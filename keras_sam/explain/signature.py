@@ -2,7 +2,8 @@
 
 import tensorflow as tf
 
-from keras_sam.explain.graph_deletion import GraphDeletion
+from keras_sam.explain.deletion import Deletion
+from keras_sam.explain.graph_engine import GraphEngine
 from keras_sam.features.tokenizer import CONTINUATION
 from keras_sam.runtime.predictor import Predictor
 
@@ -26,13 +27,14 @@ def explain_signature(predictor: Predictor, columns: dict[str, tf.Tensor]) -> di
         words = tf.gather(word_numbers, places.to_tensor(shape=tf.shape(ids)), batch_dims=2)
         numbers["encoder_ids"] = tf.where(ids > 0, words, -1)
 
-    of_words, of_columns = GraphDeletion(predictor)(inputs, numbers)
+    weights = Deletion(predictor, GraphEngine(predictor))(inputs, numbers)
     outputs = {
-        "words": _joined(tokens, word_numbers, tf.shape(of_words)),
-        "word_weights": of_words,
+        "words": _joined(tokens, word_numbers, tf.shape(weights.words)),
+        "word_weights": weights.words,
     }
-    if count := len(predictor.schema.numeric):  # The dates' features follow them.
-        outputs["numeric_weights"] = of_columns["numeric"][:, :count]
+    if count := len(predictor.schema.numeric):  # The dates follow them.
+        of_numbers = weights.columns["numeric"][:, :count]
+        outputs["numeric_weights"] = tf.ensure_shape(of_numbers, [None, count])
     return outputs
 
 

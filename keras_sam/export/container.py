@@ -21,6 +21,7 @@ from keras_sam.export.checks import Report, check_close, failure
 from keras_sam.export.names import FROM_STRINGS, input_names
 from keras_sam.files import atomic_folder
 from keras_sam.runtime.folder import write_folder
+from keras_sam.runtime.learnt import STOCK_ROWS
 from keras_sam.runtime.numpy_network import NumpyNetwork
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.serving.signatures import signatures
@@ -55,7 +56,9 @@ def write_container(predictor: Predictor, folder: Path, name: str, overwrite: bo
         )
     with atomic_folder(folder, overwrite=overwrite, own=_own_files) as draft:
         served = copy.copy(predictor)
-        served.fingerprints = predictor.fingerprints[:0]  # They tell what the training texts were.
+        # These two tell what the training rows were.
+        served.fingerprints = predictor.fingerprints[:0]
+        served.extras = {key: each for key, each in predictor.extras.items() if key != STOCK_ROWS}
         (draft / "model").mkdir()
         write_folder(served, draft / "model")
         _copy_code(draft / "keras_sam")

@@ -5,7 +5,6 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import logit
 
-from keras_sam.explain.deletion import MOST_TOKENS_WITH_ENCODER
 from keras_sam.explain.explainer import explain
 from keras_sam.export.probes import probe_rows
 from keras_sam.runtime.numpy_network import NumpyNetwork
@@ -52,9 +51,3 @@ def test_a_weight_is_what_the_text_loses_without_the_word(name, text, without):
     assert_allclose([found[part] for part in without], whole - rest, atol=1e-4)
     # The attention over a sentence's pieces is shared out among its words.
     assert_allclose(sum(w.attention for w in explanation.words), len(explanation.sentences), 1e-5)
-
-
-def test_only_so_many_words_of_a_long_text_are_weighed():
-    (explanation,) = explain(predictor(ENGLISH), rows(ENGLISH, "", "tea " * 400))
-    assert len(explanation.words) > MOST_TOKENS_WITH_ENCODER + 32
-    assert 0 <= sum(word.weighed for word in explanation.words) - MOST_TOKENS_WITH_ENCODER < 32

@@ -13,7 +13,7 @@ import tensorflow as tf
 import keras_sam
 from keras_sam.errors import KerasSamError, KerasSamWarning
 from keras_sam.explain import explain
-from keras_sam.explain.deletion import MOST_TOKENS, MOST_TOKENS_WITH_ENCODER
+from keras_sam.explain.deletion import MOST_TOKENS
 from keras_sam.explain.signature import explain_signature
 from keras_sam.layers import Preprocessor, WordAttention
 from keras_sam.runtime.predictor import Predictor
@@ -141,9 +141,7 @@ def test_a_long_text_gets_bounded_work_and_still_shows_its_cue(planted):
     words = explanation.to_dict()["words"]
     assert max(words, key=lambda word: word["weight"])["text"] == "zebra"
     assert len(words) == 256 * 7
-    most = MOST_TOKENS_WITH_ENCODER if classifier.preprocessor_.encoder else MOST_TOKENS
-    assert most <= sum("weighed" not in word for word in words) < most + 7
-    assert all(word["weight"] == 0 for word in words if "weighed" in word)
+    assert MOST_TOKENS <= sum(word["weight"] != 0 for word in words) < MOST_TOKENS + 7
     assert "only in the weightiest sentences" in explanation.to_html()
     assert "read only part" in explanation.to_html()
 

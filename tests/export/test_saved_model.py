@@ -172,6 +172,8 @@ def test_triage_hands_over_what_is_unsure_or_unreadable(kit):
     answers = [{"confidence": 0.9}, {"confidence": 0.89}, {"error": "age is no number"}]
     routes = [triage.route({}, {"label": "a"} | answer, 0.9)["route"] for answer in answers]
     assert routes == ["accepted", "person", "person"]
+    rejected = {"label": "a", "confidence": 1, "accepted": False}
+    assert triage.route({}, rejected, None)["route"] == "person"
 
 
 def test_the_kits_model_configuration_fits_tf_servings_definition(kit):
