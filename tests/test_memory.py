@@ -10,7 +10,7 @@ import resource
 import numpy as np
 import tensorflow as tf
 from keras_sam.memory import reuse_freed_memory
-from keras_sam.training.datasets import from_batches
+from keras_sam.training.descent.datasets import from_batches
 
 reuse_freed_memory()
 list(from_batches(lambda: iter([1.0]), tf.TensorSpec([])))

@@ -40,14 +40,16 @@ def find_copies(chunks: Iterable[Columns], schema: Schema, answers: np.ndarray) 
     if len(counts) < _FEW_KINDS and len(rows) >= _OFTEN * len(counts):
         return Copies(rows, rows, np.ones(len(rows)))
 
-    short = sizes + _BYTES_A_COLUMN * (len(schema.columns) - len(schema.text)) < _SHORT_BYTES
+    short = sizes[:, 0] + _BYTES_A_COLUMN * (len(schema.columns) - len(schema.text)) < _SHORT_BYTES
     occurrence = pd.Series(kinds).groupby(kinds).cumcount().to_numpy()
     merged = _ids(kinds, np.where(short, occurrence // _times_given(counts), 0))
     originals = np.unique(merged, return_index=True)[1][merged]
 
     kept = originals == rows
     most = max(_TEMPLATE_ROWS, _TEMPLATE_SHARE * kept.sum())
-    alike = np.where(sizes < _SHORT_BYTES, -1 - np.where(short, originals, content), _ids(wording))
+    alike = np.where(
+        sizes[:, 1] < _SHORT_BYTES, -1 - np.where(short, originals, content), _ids(wording)
+    )
     alike = _up_to(most, _ids(alike), kept, otherwise=np.where(short, originals, -1 - content))
     units = _up_to(most, joined([alike, *map(_ids_or_none, bands.T)]), kept, otherwise=alike)
 
@@ -70,7 +72,7 @@ def joined(groupings: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _hashes(columns: Columns, schema: Schema, compare: bool) -> tuple[np.ndarray, ...]:
-    """Of each row: the text, the wording without numbers, the other columns, size and bands."""
+    """Of each row: its text, its wording without numbers, other columns, sizes and bands."""
     cells = zip(*(columns[name] for name in schema.text), strict=True)
     texts = ["\0".join(" ".join(cell.split()) for cell in row) for row in cells]
     words = [_WORD.findall(_NUMBERED.sub(" ", text).lower()) for text in texts]
@@ -78,7 +80,7 @@ def _hashes(columns: Columns, schema: Schema, compare: bool) -> tuple[np.ndarray
     others = np.zeros(len(texts), np.uint64)
     for name in schema.columns[len(schema.text) :]:
         others = others * np.uint64(31) + pd.util.hash_array(columns[name])
-    sizes = np.array([len(wording.encode()) for wording in wordings], int)
+    sizes = np.array([[len(each.encode()) for each in kind] for kind in (texts, wordings)], int).T
     bands = np.array([_bands(each if compare else []) for each in words]).reshape(-1, _BANDS)
     hashed = (pd.util.hash_array(np.array(each, object)) for each in (texts, wordings))
     return *hashed, others, sizes, bands

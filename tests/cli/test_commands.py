@@ -127,7 +127,11 @@ def test_a_failure_while_saving_leaves_the_earlier_model(
 @pytest.mark.full
 @pytest.mark.parametrize(
     "point",
-    ["models.pipeline.train", "runtime.manifest.write", "training.checkpoints.Checkpoints.open"],
+    [
+        "training.train.train",
+        "runtime.manifest.write",
+        "training.descent.checkpoints.Checkpoints.open",
+    ],
 )
 def test_a_killed_training_leaves_the_earlier_model(run, tmp_path, point):
     run(*TRAIN, "--out", "m")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from keras_sam.training.plan.budget import budget_for
 from numpy.testing import assert_allclose, assert_array_equal
 
 import keras_sam
@@ -9,7 +10,6 @@ from keras_sam import DocumentClassifier, KerasSamError
 from keras_sam.errors import KerasSamWarning
 from keras_sam.members.encoder.classes import spelled_out
 from keras_sam.runtime.transformer import Architecture
-from keras_sam.training.plan.budget import budget_for
 from tests.samples import tickets
 from tests.tiny_encoders import WIDTH
 

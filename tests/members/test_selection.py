@@ -7,10 +7,10 @@ from scipy.stats import chi2_contingency
 
 from keras_sam import catalog
 from keras_sam.members.numeric_paper.selection import best_prefix, chi_squared, snowball
-from keras_sam.models.pipeline import train
 from keras_sam.outcome import outcome
 from keras_sam.tables import TEST, TRAIN, VALID, examples_from
 from keras_sam.training.options import TrainingOptions
+from keras_sam.training.train import train
 from tests.samples import SMALL
 
 pytestmark = pytest.mark.filterwarnings("ignore::keras_sam.errors.KerasSamWarning")

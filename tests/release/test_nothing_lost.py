@@ -17,7 +17,7 @@ import keras_sam
 from keras_sam import KerasSamError, memory
 from keras_sam.cli import main
 from keras_sam.errors import printable
-from keras_sam.training.checkpoints import Checkpoints
+from keras_sam.training.descent.checkpoints import Checkpoints
 from tests.samples import fitted, tickets
 
 FRAME = tickets(90)

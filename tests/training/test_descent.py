@@ -5,12 +5,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from keras_sam import DocumentClassifier, KerasSamError
 from keras_sam.layers.graph.forms import Form, traced_as
-from keras_sam.members.ngrams import table
-from keras_sam.models.pipeline import train
 from keras_sam.tables import TEST, TRAIN, VALID, examples_from
-from keras_sam.training.checkpoints import Checkpoints
-from keras_sam.training.datasets import shuffled_batches
+from keras_sam.training import plan
+from keras_sam.training.descent.checkpoints import Checkpoints
+from keras_sam.training.descent.datasets import shuffled_batches
 from keras_sam.training.options import TrainingOptions
+from keras_sam.training.train import train
 from tests.samples import NUMERIC, SMALL, tickets
 
 pytestmark = pytest.mark.filterwarnings("ignore::keras_sam.errors.KerasSamWarning")
@@ -98,7 +98,7 @@ def test_the_gpu_form_in_mixed_precision_gives_a_float32_model_for_the_cpu():
 
 @pytest.mark.parametrize("model", ["ngram", pytest.param("auto", marks=pytest.mark.full)])
 def test_ngrams_too_large_for_the_exact_solver_are_streamed(model, monkeypatch):
-    monkeypatch.setattr(table, "_MOST_ENTRIES", 0)
+    monkeypatch.setattr(plan, "_MOST_ENTRIES", 0)
     predictor = train(EXAMPLES, TrainingOptions(model, SMALL | {"epochs": 8}))
     ran = predictor.record["settings"] | predictor.record["members"][0]["settings"]
     # In auto the user's rate is TextSAM's, and the n-grams keep their own.
@@ -119,7 +119,7 @@ def test_cached_tokens_are_used_again_only_for_the_same_rows_and_splitting(tmp_p
 
 
 def test_unlabeled_text_joins_the_vocabulary():
-    classifier = DocumentClassifier(model="ngram", text="text", numeric=NUMERIC, embedding_dim=4)
+    classifier = DocumentClassifier(model="numeric_embedding", text="text", embedding_dim=4)
     classifier.fit(FRAME, FRAME["team"], unlabeled=["a novel word", "a novel thing"])
     assert "novel" in classifier.preprocessor_.vectorizer.get_vocabulary()
 

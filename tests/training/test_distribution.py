@@ -82,7 +82,7 @@ def test_two_devices_in_one_process_match_one(tmp_path):
         "cpu = tf.config.list_physical_devices('CPU')[0];"
         "half = tf.config.LogicalDeviceConfiguration();"
         "tf.config.set_logical_device_configuration(cpu, [half, half]);"
-        "from keras_sam.training import distribution as d;"
+        "from keras_sam.training.descent import distribution as d;"
         "d.make_strategy = lambda: tf.distribute.MirroredStrategy(['CPU:0', 'CPU:1']);"
         "from keras_sam.cli import main; main()"
     )

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 import keras_sam
 from keras_sam.errors import KerasSamWarning
 from keras_sam.layers import DocumentVectorizer, Preprocessor
-from keras_sam.training import distribution
+from keras_sam.training.descent import distribution
 
 
 def test_forms_share_their_lemmas_id_in_python_in_the_graph_and_after_reloading():

@@ -1,7 +1,6 @@
-"""Members of the tests' own, whose worth is known, in models made by one line of the catalog."""
+"""Members of the tests' own, whose worth is known."""
 
 import re
-import sys
 from pathlib import Path
 
 import keras
@@ -10,8 +9,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import keras_sam
-from keras_sam import catalog, members
-from keras_sam.training.member import Branch, FittedMember, Member, validation_scores
+from keras_sam.members.columns import OtherColumns
+from keras_sam.members.ngrams import WeighedNgrams
+from keras_sam.training import train
+from keras_sam.training.folds import Scores
+from keras_sam.training.member import Branch, Fitted, Member
 from keras_sam.training.spec import as_embedding
 from tests.samples import NUMERIC, SMALL, tickets
 
@@ -28,54 +30,53 @@ class Fixed(Member):
     def embedding_width(self, spec):
         return 3
 
-    def build(self, spec, inputs):
-        embedding, head = as_embedding([inputs["numeric"]], f"{self.name}_in"), spec.head(self.name)
-        return Branch(head(embedding), embedding, head)
+    def fit(self, data, earlier):
+        def build(_):
+            embedding = as_embedding([data.inputs["numeric"]], f"{self.name}_in")
+            head = data.spec.head(self.name)
+            logits = head(embedding)
+            head.kernel.assign(self.kernel)
+            return Branch(logits, embedding, head)
 
-    def fit(self, run, earlier):
-        branch = self.new_branch(run)
-        branch.head.kernel.assign(self.kernel)
-        return FittedMember(self, branch, validation_scores(run, branch), run.settings)
+        logits = data.documents.values("numeric", data.answered) @ self.kernel
+        return Fitted(self, Scores(data.answered, logits), build)
 
 
 HELPFUL = Fixed("helpful", np.diag([2.0, 2.0, 0.0]))  # billing is dear, and delivery late
 HARMFUL = Fixed("harmful", -HELPFUL.kernel)
 
 
-def fitted(monkeypatch, members_of, **settings):
-    monkeypatch.setitem(catalog.ZOO, "trial", catalog.Entry("A trial", members_of))
-    options = {"text": "text", "numeric": NUMERIC, "validation_fraction": 0.4, "verbose": False}
-    classifier = keras_sam.DocumentClassifier(model="trial", **options | settings)
-    return classifier.fit(FRAME, FRAME["team"])
+def fitted(monkeypatch, members, /, **settings):
+    monkeypatch.setattr(train, "members_of", lambda *_: members)
+    options = {"text": "text", "numeric": NUMERIC, "members": "ngrams", "verbose": False}
+    return keras_sam.DocumentClassifier(**options | settings).fit(FRAME, FRAME["team"])
 
 
 def weights(classifier):
-    return {each["name"]: each["weight"] for each in classifier._predictor.record["members"]}
+    return {each["name"]: each.get("weight") for each in classifier._predictor.record["members"]}
 
 
-def test_the_manuals_new_member_is_one_file_and_one_line(monkeypatch, tmp_path):
+def test_the_manuals_new_member_trains_and_saves(monkeypatch, tmp_path):
     page = (Path(__file__).parents[2] / "docs/contributing.md").read_text("utf-8")
-    code, line = re.findall(r"```python\n(.*?)```", page, re.DOTALL)[:2]
-    (tmp_path / "plain_numbers.py").write_text(code)
-    monkeypatch.setattr(members, "__path__", [*members.__path__, str(tmp_path)])
-    monkeypatch.setattr(catalog, "ZOO", dict(catalog.ZOO))
-    exec(line, vars(catalog))
-    try:
-        classifier = keras_sam.DocumentClassifier(
-            model="numbers_and_ngrams", text="title", numeric=NUMERIC, learning_rate=0.05
-        ).fit(FRAME, FRAME["team"])
-    finally:
-        del members.plain_numbers, sys.modules["keras_sam.members.plain_numbers"]
-    classifier.save(tmp_path / "model")
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], names := {})
+    members = [WeighedNgrams(), names["PlainNumbers"]()]
+    options = {"text": "title", "learning_rate": 0.05, "validation_fraction": 0.4}
+    fitted(monkeypatch, members, **options | {"members": "ngrams,text_sam"}).save(tmp_path / "m")
     new = tickets(200, seed=1)
-    assert keras_sam.load(tmp_path / "model").score(new, new["team"]) > 0.85  # titles give 0.33
+    assert keras_sam.load(tmp_path / "m").score(new, new["team"]) > 0.85  # titles give 0.33
+
+
+def test_the_columns_read_only_the_members_that_were_kept(monkeypatch):
+    members = [WeighedNgrams(), HARMFUL, OtherColumns()]
+    model = fitted(monkeypatch, members).model_
+    assert model.get_layer("text_logits").scale.shape[0] == 1
 
 
 def test_a_member_without_weight_is_left_out_and_the_embedding_keeps_its_width(
     monkeypatch, tmp_path
 ):
-    without = fitted(monkeypatch, lambda m: [m.ngrams.WeighedNgrams(), HARMFUL], ngram_order=1)
-    with_it = fitted(monkeypatch, lambda m: [HARMFUL, m.ngrams.WeighedNgrams(), HELPFUL])
+    without = fitted(monkeypatch, [WeighedNgrams(), HARMFUL], ngram_order=1)
+    with_it = fitted(monkeypatch, [HARMFUL, WeighedNgrams(), HELPFUL])
     assert weights(without)["harmful"] == weights(with_it)["harmful"] == 0
     assert weights(with_it)["helpful"] > 0.2
     assert with_it.score(FRAME, FRAME["team"]) > without.score(FRAME, FRAME["team"]) + 0.1
@@ -89,9 +90,7 @@ def test_a_member_without_weight_is_left_out_and_the_embedding_keeps_its_width(
 
 def test_without_calibration_the_logits_are_a_weighted_mean_of_the_members(monkeypatch):
     faint = Fixed("faint", HELPFUL.kernel / 10)
-    classifier = fitted(
-        monkeypatch, lambda _: [faint, Fixed("same", faint.kernel)], calibrate=False
-    )
+    classifier = fitted(monkeypatch, [faint, Fixed("same", faint.kernel)], calibrate=False)
     logits = classifier.preprocessor_(FRAME)["numeric"].numpy() @ faint.kernel
     expected = keras.ops.softmax(logits)
     assert_allclose(classifier.predict_proba(FRAME), expected, atol=1e-5)

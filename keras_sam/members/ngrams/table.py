@@ -1,15 +1,17 @@
 """The n-grams that a model has room for."""
 
 from dataclasses import replace
+from typing import Any
 
 from keras_sam.errors import KerasSamError
 from keras_sam.features.ngrams import NgramTable
 from keras_sam.layers.masking import Tensor
 from keras_sam.layers.parts.ngram_linear import NgramLinear
 from keras_sam.training.data import TrainingData
+from keras_sam.training.plan import ENCODER, TEXT_SAM
 from keras_sam.training.spec import Inputs, ModelSpec
 
-_STREAMED = {"learning_rate": 0.03, "rate_decay": 0.5, "batch_size": 256}
+_STREAMED: dict[str, Any] = {"learning_rate": 0.03, "rate_decay": 0.5, "batch_size": 256}
 _MOST_WEIGHTS = 12_000_000
 
 
@@ -32,5 +34,9 @@ def ngram_logits(spec: ModelSpec, inputs: Inputs, table: NgramTable) -> tuple[Te
 
 def streamed(data: TrainingData) -> TrainingData:
     """For rows too many to solve exactly. Stopping early then takes the place of C."""
-    own = {name: value for name, value in _STREAMED.items() if not data.options.changed(name)}
-    return data.with_spec(settings=replace(data.settings, **own))
+    if not {ENCODER, TEXT_SAM}.intersection(data.plan.members):
+        own = {name: value for name, value in _STREAMED.items() if not data.options.changed(name)}
+        return data.with_spec(settings=replace(data.settings, **own))
+    # The user's settings and callbacks are meant for the other network.
+    settings = replace(data.settings, **_STREAMED, epochs=None, optimizer="adam")
+    return replace(data, options=replace(data.options, callbacks=())).with_spec(settings=settings)

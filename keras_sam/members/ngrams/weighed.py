@@ -17,6 +17,7 @@ from keras_sam.training.data import TrainingData
 from keras_sam.training.folds import TRAIN_FOLDS, Scores
 from keras_sam.training.member import Branch, Fitted
 from keras_sam.training.network import Network
+from keras_sam.training.plan import ENCODER, TEXT_SAM
 from keras_sam.training.spec import Inputs, ModelSpec
 
 _BESIDE_ENCODER = 0.3
@@ -53,6 +54,8 @@ class WeighedNgrams(Network):
 
         scores = Scores(raw.scores.rows, raw.scores.logits @ matrix + shift)
         fitted = replace(raw, scores=scores, build=build)
+        if {ENCODER, TEXT_SAM}.intersection(data.plan.members):
+            fitted.history = {}
         if data.plan.solvable_rows and data.plan.stacks:
             sample = data.once("n-grams of a sample", lambda: _sample_scores(data))
             fitted.scores, fitted.stand_in = Scores.join([scores, sample], len(shift)), sample.rows

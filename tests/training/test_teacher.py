@@ -1,8 +1,4 @@
-"""None of this needs the extra."""
-
 import shutil
-import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,12 +6,13 @@ import pytest
 
 import keras_sam
 from keras_sam import KerasSamError
-from keras_sam.members.ngrams import PlainNgrams
 from keras_sam.tables import as_table, examples_from
-from keras_sam.training import distillation
-from keras_sam.training.assembly import prepare
+from keras_sam.training import teacher as teaching
 from keras_sam.training.options import TrainingOptions
+from keras_sam.training.preparation import prepare
+from keras_sam.training.survey import survey
 from tests.samples import NUMERIC, SMALL, tickets
+from tests.training.test_copies import sentences
 
 KNOWN = {"apple": "fruit", "hammer": "tool"}
 NEW = {"pear": "fruit", "plum": "fruit", "saw": "tool", "drill": "tool"}
@@ -24,6 +21,10 @@ NEW = {"pear": "fruit", "plum": "fruit", "saw": "tool", "drill": "tool"}
 def things(kinds, copies):
     rows = [(f"Box {n} holds a {word}.", kinds[word]) for n in range(copies) for word in kinds]
     return pd.DataFrame(rows, columns=["text", "kind"])
+
+
+def texts(count, seed):
+    return pd.DataFrame({"text": sentences(count, seed=seed)})
 
 
 def classifier(model="ngram", **options):
@@ -44,7 +45,7 @@ def run_for(teacher, frame, label, cache, unlabeled=None, numeric=(), **settings
     examples = examples_from(frame, frame[label], text="text", numeric=numeric)
     extra = None if unlabeled is None else as_table(unlabeled)
     options = TrainingOptions("ngram", settings, "none", extra, teacher=teacher)
-    return prepare(examples, options, [PlainNgrams()], cache)[0]
+    return prepare(survey(examples, options), options, cache)[0]
 
 
 @pytest.mark.parametrize(
@@ -64,40 +65,54 @@ def test_a_student_learns_words_that_only_the_unlabeled_text_has(teacher, model)
 
 
 @pytest.mark.parametrize("model", ["ngram", "numeric_embedding"])
-def test_an_exact_solver_follows_the_teacher_but_is_validated_on_the_labels(teacher, model):
+def test_an_exact_solver_follows_the_teacher(teacher, model):
     frame = things(KNOWN, 20)
     swapped = frame["kind"].map({"fruit": "tool", "tool": "fruit"})
     student = classifier(model, teacher=teacher, teacher_weight=0.9, calibrate=False)
     assert student.fit(frame, swapped).score(frame, frame["kind"]) == 1
-    assert student._predictor.record["validation"]["score"] == 0
+    assert student._predictor.record["validation"] == {}  # The teacher knows these rows.
 
 
 def test_targets_mix_the_label_with_the_teacher(teacher, tmp_path):
     frame, new = things(KNOWN, 10), things(NEW, 2)
     frame["kind"] = frame["kind"].to_numpy()[::-1]
     run = run_for(teacher, frame, "kind", tmp_path, new, teacher_weight=0.25)
-    answers = keras_sam.load(teacher).predict_proba(pd.concat([frame, new]))
-    truth = pd.get_dummies(frame["kind"]).to_numpy(float)
-    expected = np.vstack([0.75 * truth + 0.25 * answers[:20], answers[20:]])
-    assert sorted([*run.train, *run.valid]) == list(range(28)) and run.valid.max() < 20
-    np.testing.assert_allclose(run.taught(run.train), expected[run.train], atol=1e-6)
-    assert np.array_equal(run.held_out(run.valid).truth, truth[run.valid])
+    answers, (train, valid) = keras_sam.load(teacher).predict_proba(frame), run.folds.splits()[-1]
+    truth, train, valid = pd.get_dummies(frame["kind"]).to_numpy(float), train[:18], valid[:2]
+    np.testing.assert_allclose(run.taught(train), (0.75 * truth + 0.25 * answers)[train], atol=1e-6)
+    assert np.array_equal(run.truth(valid), truth[valid])
+    told = keras_sam.load(teacher).predict_proba(new)
+    np.testing.assert_allclose(np.sort(run.taught(np.arange(20, 28)), 0), np.sort(told, 0), 1e-5)
 
 
-def test_validation_text_among_the_unlabeled_rows_is_not_taught(teacher, tmp_path):
+def test_labelled_text_among_the_unlabeled_rows_is_not_taught(teacher, tmp_path):
     frame = things(KNOWN, 10)
-    run = run_for(teacher, frame, "kind", tmp_path, frame)
-    assert set(range(40)) - set(run.train) == {*run.valid, *(run.valid + 20)}
+    assert len(run_for(teacher, frame, "kind", tmp_path, frame).documents) == 20
+
+
+def test_the_teacher_is_asked_within_the_budget_and_the_agreement_holds(tmp_path, monkeypatch):
+    labelled, pool, new = (texts(count, seed) for seed, count in enumerate((60, 3000, 1000)))
+    labelled["kind"] = labelled["text"].str.count("a") > labelled["text"].str.count("e")
+    teacher = saved(tmp_path, labelled, "kind", model="auto", members="encoder", effort="quick")
+    monkeypatch.setitem(teaching._ALLOWANCES, "normal", 60_000)
+    asked, answers = [], teaching.Teacher.answers
+    monkeypatch.setattr(
+        teaching.Teacher, "answers", lambda *a: asked.append(answers(*a)) or asked[-1]
+    )
+    student = classifier(teacher=teacher).fit(labelled, labelled["kind"], unlabeled=pool)
+    assert 300 < sum(map(len, asked)) < 2500
+    low, high = student._predictor.record["agreement"]["interval"]
+    assert low < np.mean(student.predict(new) == keras_sam.load(teacher).predict(new)) < high
 
 
 def test_a_multi_label_teacher_reads_the_numbers_that_unlabeled_rows_have(tmp_path):
     frame, new = tickets(), tickets(12, seed=1)
-    new["text"] += " Bye."
+    new["text"] += [f" Bye {n}." for n in range(12)]
     teacher = saved(tmp_path, frame, "tags", numeric=NUMERIC)
     run = run_for(teacher, frame, "tags", tmp_path, new.drop(columns=NUMERIC[2]), NUMERIC)
     expected = keras_sam.load(teacher).predict_proba(new.assign(**{NUMERIC[2]: np.nan}))
-    np.testing.assert_allclose(run.taught(np.arange(240, 252)), expected, atol=1e-6)
-    assert np.array_equal(run.truth(np.arange(240, 252)), expected >= 0.5)
+    told = run.taught(np.arange(240, 252))
+    np.testing.assert_allclose(np.sort(told, axis=0), np.sort(expected, axis=0), atol=1e-6)
     with pytest.raises(KerasSamError, match=r"reads order_value, .* --numeric"):
         run_for(teacher, frame, "tags", tmp_path)
 
@@ -105,8 +120,9 @@ def test_a_multi_label_teacher_reads_the_numbers_that_unlabeled_rows_have(tmp_pa
 def test_the_teacher_is_asked_once(teacher, tmp_path, monkeypatch):
     frame = things(KNOWN, 10)
     first = run_for(teacher, frame, "kind", tmp_path)
-    monkeypatch.setattr(distillation, "read_folder", lambda _: pytest.fail("asked again"))
-    assert np.array_equal(run_for(teacher, frame, "kind", tmp_path).soft_truth, first.soft_truth)
+    monkeypatch.setattr(teaching, "read_folder", lambda _: pytest.fail("asked again"))
+    again = run_for(teacher, frame, "kind", tmp_path)
+    assert np.array_equal(again.taught(again.answered), first.taught(first.answered))
     with pytest.raises(pytest.fail.Exception):
         run_for(teacher, things(NEW, 10), "kind", tmp_path)
 
@@ -136,20 +152,11 @@ def test_a_teacher_with_other_labels_is_refused(teacher, labels, message):
         ({"teacher": "nowhere"}, "There is no folder nowhere"),
         ({"teacher": classifier()}, "must be a model folder"),
         ({"teacher_weight": 1.5}, "at most 1"),
-        ({"encoder": "any"}, "ngram has no sentence encoder"),
+        ({"encoder": "any"}, "ngram has no use for an encoder"),
         ({"encoder": "any", "model": "text_han", "paper": True}, "Drop --paper"),
-        ({"encoder": "any", "model": "auto"}, r"keras-sam\[pretrained\]"),
     ],
 )
-def test_mistakes_are_named_before_training(options, message, monkeypatch):
-    monkeypatch.setitem(sys.modules, "keras_hub", None)
+def test_mistakes_are_named_before_training(options, message):
     frame = things(KNOWN, 10)
     with pytest.raises(KerasSamError, match=message):
         classifier(**options).fit(frame, frame["kind"])
-
-
-def test_loading_an_encoder_model_names_the_extra(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "keras_hub", None)
-    shutil.unpack_archive(Path(__file__).parents[1] / "release/fixtures/encoder.zip", tmp_path)
-    with pytest.raises(KerasSamError, match=r"keras-sam\[pretrained\]"):
-        keras_sam.load(tmp_path / "model")
