@@ -1,7 +1,6 @@
 """`keras-sam demo`."""
 
 import tempfile
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -53,9 +52,7 @@ def _tickets(folder: Path, overwrite: bool) -> None:
     train, test = synthetic_tickets(_TICKETS), synthetic_tickets(_TEST_ROWS, seed=1)
     note(f"Routing {_TICKETS} synthetic tickets, where the text is often too vague to tell.")
     classifier = DocumentClassifier(text="text", numeric="auto", categorical="auto")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The text of ")  # Synthetic texts repeat.
-        classifier.fit(train, train["team"])
+    classifier.fit(train, train["team"])
     _print_scores("synthetic tickets", classifier, train, test, "team")
     vague = test[:3].assign(
         text=_TICKET_TEXTS, order_value=[240, 30, 35], days_since_order=[3, 15, 4]

@@ -21,7 +21,7 @@ from keras_sam.export.predict import GROUPED, NUMBER
 from keras_sam.export.tracing import GRAPH_OPS, bounded
 from keras_sam.layers.graph.dates import seconds_of
 from keras_sam.runtime.keras_network import graph
-from keras_sam.runtime.names import EMBEDDING, PROBABILITIES
+from keras_sam.runtime.names import EMBEDDING
 from keras_sam.runtime.outputs import named_outputs
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables.numbers import NUMBER_WORDS
@@ -108,7 +108,7 @@ def _clipped(predictor: Predictor, columns: Tensors) -> Tensors:
 
 def _network(predictor: Predictor, columns: Tensors) -> Tensors:
     inputs = predictor.preprocessor(_clipped(predictor, columns))
-    return graph(predictor.model, inputs, [PROBABILITIES, EMBEDDING])
+    return graph(predictor.model, inputs, [*predictor.needed_for_outputs, EMBEDDING])
 
 
 def _answers(predictor: Predictor, network: Tensors) -> Tensors:

@@ -12,7 +12,7 @@ import tensorflow as tf
 from keras_sam.features.documents import Documents, Inputs
 from keras_sam.features.preprocessing import Preprocessing
 from keras_sam.runtime.keras_probe import is_functional, probe
-from keras_sam.runtime.names import EMBEDDING, EMBEDDING_LAYER, LOGITS, PROBABILITIES
+from keras_sam.runtime.names import EMBEDDING, EMBEDDING_LAYER, LOGITS, NUMBERS, PROBABILITIES
 
 if TYPE_CHECKING:
     from keras_sam.layers import Preprocessor
@@ -93,6 +93,8 @@ def graph(
         outputs = keras.Model(model.input, {n: ends[n] for n in ends if n in wanted})(inputs)
     else:
         outputs = {PROBABILITIES: model(inputs)}
+    if NUMBERS in wanted and NUMBERS in inputs:
+        outputs = {**outputs, NUMBERS: inputs[NUMBERS]}
     return {name: tf.cast(tensor, tf.float32) for name, tensor in outputs.items()}
 
 

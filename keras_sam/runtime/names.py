@@ -2,6 +2,7 @@
 
 PROBABILITIES = "probabilities"  # the model's own output
 EMBEDDING = "embedding"
+NUMBERS = "numeric"  # the scaled inputs, handed on as they came
 LOGITS = "logits"  # what went into the last softmax or sigmoid, where that is known
 WORD_ATTENTION = "word_attention"  # (batch, sentences, words)
 SENTENCE_ATTENTION = "sentence_attention"  # (batch, sentences)

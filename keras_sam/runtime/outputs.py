@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_sam.runtime import abstention
+from keras_sam.runtime import abstention, extrapolation
 from keras_sam.runtime.names import NOVELTY, PROBABILITIES
 from keras_sam.tasks import Task
 
@@ -17,7 +17,11 @@ Extras = Mapping[str, Any]
 
 # Each applies, in this order, to a model that has the extra of its name. It gets the task, all
 # extras, the outputs so far with `embedding` if the model has one, and `ops`.
-ADDITIONS = {NOVELTY: abstention.novelty, abstention.THRESHOLD: abstention.acceptance}
+ADDITIONS = {
+    NOVELTY: abstention.novelty,
+    abstention.THRESHOLD: abstention.acceptance,
+    extrapolation.RANGES: extrapolation.widened,
+}
 
 
 def named_outputs(task: Task, extras: Extras, network: Outputs, ops: Any = np) -> Outputs:

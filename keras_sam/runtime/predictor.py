@@ -12,7 +12,8 @@ from keras_sam.features.documents import Documents
 from keras_sam.features.preprocessing import Preprocessing
 from keras_sam.runtime.abstention import CENTRES
 from keras_sam.runtime.archive import Archive
-from keras_sam.runtime.names import EMBEDDING, EMBEDDING_LAYER, PROBABILITIES
+from keras_sam.runtime.extrapolation import RANGES, widened
+from keras_sam.runtime.names import EMBEDDING, EMBEDDING_LAYER, NUMBERS, PROBABILITIES
 from keras_sam.runtime.outputs import Outputs, named_outputs
 from keras_sam.runtime.stored_model import KerasProcess, Network, StoredModel
 from keras_sam.runtime.threads import one_ahead
@@ -99,12 +100,13 @@ class Predictor:
         return self.task.decide(probabilities.astype(np.float32, copy=False))
 
     def predict_chunks(self, chunks: Iterable[Columns]) -> Iterator[Predictions]:
-        for given in self._run_chunks(chunks, [PROBABILITIES]):
-            yield self.predictions(given[PROBABILITIES])
+        return map(self._decided, self._run_chunks(chunks, self._needed_for_predictions))
 
     def predict(self, chunks: Iterable[Columns]) -> Predictions:
-        parts = [given[PROBABILITIES] for given in self._run_chunks(chunks, [PROBABILITIES])]
-        return self.predictions(np.vstack([np.zeros((0, self.task.width), np.float32), *parts]))
+        parts = list(self._run_chunks(chunks, self._needed_for_predictions))
+        if not parts:
+            return self.predictions(np.zeros((0, self.task.width), np.float32))
+        return self._decided({name: np.vstack([each[name] for each in parts]) for name in parts[0]})
 
     def output_chunks(self, chunks: Iterable[Columns]) -> Iterator[Outputs]:
         """All named outputs, which `runtime.outputs` defines."""
@@ -114,13 +116,24 @@ class Predictor:
         """Each chunk both as `predict_chunks` and as `output_chunks` gives it."""
         for given in self._run_chunks(chunks, self.needed_for_outputs):
             yield (
-                self.predictions(given[PROBABILITIES]),
+                self._decided(given),
                 named_outputs(self.task, self.extras, given),
             )
 
     @property
     def needed_for_outputs(self) -> list[str]:
-        return [PROBABILITIES, EMBEDDING] if CENTRES in self.extras else [PROBABILITIES]
+        return self._needed_for_predictions + [EMBEDDING] * (CENTRES in self.extras)
+
+    @property
+    def _needed_for_predictions(self) -> list[str]:
+        return [PROBABILITIES] + [NUMBERS] * (RANGES in self.extras)
+
+    def _decided(self, given: Outputs) -> Predictions:
+        predictions = self.predictions(given[PROBABILITIES])
+        if RANGES not in self.extras or predictions.interval is None:
+            return predictions
+        ends = widened(self.task, self.extras, given | self.task.outputs(given[PROBABILITIES]))
+        return predictions._replace(interval=np.column_stack([ends["lower"], ends["upper"]]))
 
     def embed_chunks(self, chunks: Iterable[Columns]) -> Iterator[np.ndarray]:
         _ = self.embedding_width  # A model without one is refused before any row is read.
@@ -153,4 +166,5 @@ def _run(
     order = np.argsort(-documents.sentence_counts[rows], kind="stable")
     parts = [{name: np.zeros((0, width), np.float32) for name, width in widths.items()}]
     parts += network.map(partial(network, wanted=tuple(widths)), documents.in_order(rows[order]))
-    return {name: np.vstack([part[name] for part in parts])[np.argsort(order)] for name in widths}
+    given = {name: np.vstack([part[name] for part in parts])[np.argsort(order)] for name in widths}
+    return given | ({NUMBERS: documents.values(NUMBERS, rows)} if NUMBERS in wanted else {})

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from keras_sam.features import profile
+from keras_sam.runtime.extrapolation import RANGES, ranges_of
 from keras_sam.runtime.learnt import stock_rows
-from keras_sam.runtime.names import EMBEDDING, PROBABILITIES
+from keras_sam.runtime.names import EMBEDDING, NUMBERS, PROBABILITIES
 from keras_sam.runtime.outputs import Outputs
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import Columns, Examples, Table
@@ -70,6 +71,10 @@ def extras_for(
         chunks, examples.schema, task, decisions, never_learnt, embedded
     )
     extras |= stock_rows(examples.features(labelled), examples.schema)
+    scaler, numeric = predictor.preprocessing.learnt.scaler, len(examples.schema.numeric)
+    if scaler and numeric and not isinstance(task, Classification):
+        scaled = data.documents.values(NUMBERS, profiled)[:, :numeric]
+        extras[RANGES] = ranges_of(scaler, scaled, data.targets(profiled))
     table = data.options.out_of_scope
     others = None if table is None else _outputs_for(predictor, table)
     return extras | fit_novelty(task, rows, outputs, learnt, others)

@@ -51,6 +51,21 @@ def test_intervals_from_a_dozen_rows_cover_new_ones():
     assert np.mean(covered) > 0.88
 
 
+def test_past_the_training_range_an_interval_is_wide_enough_and_the_row_is_novel():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"text": "an order", "size": random.uniform(0, 1000, 300)})
+    frame["serial"] = random.permutation(300)
+    model = DocumentRegressor(text="text", numeric=["size", "serial"], members="columns")
+    model.fit(frame, frame["size"] + random.normal(0, 10, 300))
+    new = pd.DataFrame({"text": "an order", "size": [500, 500, 2000, 9000], "serial": 9})
+    new.loc[1, "serial"] = 10**6
+    answers = model.predict_frame(new)
+    assert new["size"].between(answers["lower"], answers["upper"]).all()
+    assert (answers["upper"] - answers["lower"])[:2].max() < 200
+    assert (answers["novelty"] > 0.95).tolist() == [False, False, True, True]
+    assert np.allclose(model.predict_interval(new), answers[["lower", "upper"]])
+
+
 def test_far_values_are_clipped_only_if_nothing_foretells_them():
     random, texts = np.random.default_rng(0), np.array(sentences(400), object)
     prices, dear = random.normal(100, 10, 400), np.arange(400) % 33 == 0
