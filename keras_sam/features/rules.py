@@ -46,7 +46,6 @@ _STOPS = ".!?。؟۔।॥։።။។"
 _PATH = r"[[:letter:]0-9._~:/?#@!$&*+,;=%-]*[[:letter:]0-9/_=]"
 _EMOTICON = r"[:;]-?(?:[()]|[dp]\b)|<3\b"
 _ABBREVIATED = rf"(?:{'|'.join(_ABBREVIATIONS.split())}|[b-hj-tvwz])\."  # Initials, but not "I."
-_CAPITALISED = rf"(?:{'|'.join(_ABBREVIATIONS.title().split())}|[B-HJ-TVWZ]|[A-Z](?:\.[A-Z])+)\."
 _TOKENS = (
     LINE_BREAK,
     rf"(?:https?://|www\.){_PATH}",
@@ -89,17 +88,6 @@ def default_rules() -> Rules:
     }
 
 
-def bert_rules(cased: bool = False) -> Rules:
-    """For a BERT vocabulary: each punctuation mark is a piece, and uncased text has no accents."""
-    rules: Rules = default_rules() | {"apart": "[!-/:-@\\[-`{-~]"}
-    rules["classes"]["letter"] += f"A-Z{_HIRAGANA}{_KATAKANA}"  # BERT reads kana as words.
-    if not cased:
-        folds = fold_table(_fold_without_accents)
-        return rules | {"folds": folds, "compositions": "", "hangul": "split"}
-    token = rules["token"].replace(_ABBREVIATED, f"{_ABBREVIATED}|{_CAPITALISED}")
-    return rules | {"folds": fold_table(_fold_keeping_case), "token": token}
-
-
 def _fold(character: str) -> str:
     """The plain lower-case spelling of one character."""
     if character in _lookalikes():
@@ -121,17 +109,6 @@ def _fold(character: str) -> str:
     if plain == character or " " in plain or len(plain) > LONGEST_FOLD:
         return character
     return "".join(map(_fold, plain))
-
-
-def _fold_keeping_case(character: str) -> str:
-    return character if character.lower() != character or character == "ς" else _fold(character)
-
-
-def _fold_without_accents(character: str) -> str:
-    if "\uac00" <= character <= "\ud7a3":  # Hangul is taken apart by arithmetic, not by table.
-        return character
-    parts = unicodedata.normalize("NFD", _fold(character))
-    return "".join(part for part in parts if unicodedata.category(part) != "Mn")[:LONGEST_FOLD]
 
 
 @cache

@@ -23,7 +23,7 @@ from keras_sam.layers.word_attention import WordAttention
 if TYPE_CHECKING or ON_TENSORFLOW:
     from keras_sam import optimizers  # noqa: F401 - a compiled model's file names its optimizer
     from keras_sam.layers.document_vectorizer import DocumentVectorizer
-    from keras_sam.layers.parts import keras_hub_encoder, ngram_linear  # noqa: F401
+    from keras_sam.layers.parts import ngram_linear  # noqa: F401
     from keras_sam.layers.preprocessor import Preprocessor
 
 __all__ = [

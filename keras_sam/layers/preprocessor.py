@@ -1,6 +1,5 @@
 """The layer between a table's raw columns and a model's inputs."""
 
-from collections import deque
 from collections.abc import Container, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -108,13 +107,6 @@ class Preprocessor(keras.layers.Layer):
         """Learn all but the n-grams in one pass. Words in `known` may stay though rare."""
         survey = ColumnSurvey(self.schema)
         self.vectorizer.adapt_rows(survey.rows(chunks), known)
-        self._adopt(survey.learnt(self.scale_numbers))
-
-    def adapt_around(self, chunks: Iterable[Columns], vocabulary: Iterable[str]) -> None:
-        """As `adapt_columns`, but with a vocabulary that is given, such as a pretrained one."""
-        survey = ColumnSurvey(self.schema)
-        deque(survey.rows(chunks), maxlen=0)
-        self.vectorizer.set_vocabulary(vocabulary)
         self._adopt(survey.learnt(self.scale_numbers))
 
     def adapt_ngrams(self, batches: Iterable[Inputs]) -> None:

@@ -1,4 +1,7 @@
+import json
+import zipfile
 from functools import cache
+from pathlib import Path
 
 from hypothesis import strategies as st
 
@@ -31,3 +34,9 @@ def split(text, *words, **options):
     """The tokens with spaces between them, and " | " between sentences."""
     sentences = make_tokenizer(*words, **options).locate(text)
     return " | ".join(" ".join(token.word for token in sentence) for sentence in sentences)
+
+
+def bert_rules():
+    """Those of a stored model with a KerasHub encoder."""
+    with zipfile.ZipFile(Path(__file__).parents[1] / "release/fixtures/encoder.zip") as file:
+        return json.loads(file.read("model/preprocessor.json"))["vectorizer"]["rules"]

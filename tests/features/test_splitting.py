@@ -3,8 +3,8 @@ import unicodedata
 
 import pytest
 
-from keras_sam.features.rules import bert_rules, default_rules
-from tests.features.helpers import make_tokenizer, split
+from keras_sam.features.rules import default_rules
+from tests.features.helpers import bert_rules, make_tokenizer, split
 
 
 @pytest.mark.parametrize(
@@ -92,8 +92,7 @@ def test_bert_rules_strip_accents_and_part_punctuation_but_keep_the_sentences():
     )
 
 
-@pytest.mark.parametrize("rules", [default_rules, bert_rules])
-def test_rules_are_small_json(rules):
-    saved = json.dumps(rules())
-    assert json.loads(saved) == rules()
+def test_rules_are_small_json():
+    saved = json.dumps(default_rules())
+    assert json.loads(saved) == default_rules()
     assert len(saved) < 80_000

@@ -13,9 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keras_sam.errors import KerasSamError
-from keras_sam.features.rules import bert_rules
 from keras_sam.layers.document_vectorizer import DocumentVectorizer
-from tests.features.helpers import FRAGMENTS, any_bytes, any_text
+from tests.features.helpers import FRAGMENTS, any_bytes, any_text, bert_rules
 
 TEXTS = ["Good tea. Bad tea!", "", "TEA\x00好吃 Café"]
 VOCABULARY = ["", "[UNK]", "tea", "!", ".", "bad", "café", "good", "吃", "好"]
