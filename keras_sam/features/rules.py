@@ -37,7 +37,6 @@ _SCANNED = (range(0xD800), range(0xFB00, 0x1F000), range(0xE0000, 0xE01F0))
 _WRITTEN = (range(0xC0, 0xD800), range(0xFB00, 0xFDD0))
 
 _IDEOGRAPHS = "\u3005-\u3007\u3041-\u3096\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003fffd"
-_HIRAGANA = "\u3041-\u3096"
 _KATAKANA = "\u30a1-\u30fa\u30fc-\u30ff\u31f0-\u31ff"
 _CLUSTERED = "\u0e01-\u0e30\u0e32\u0e33\u0e40-\u0e46\u0e81-\u0eff\u1000-\u1049\u1780-\u17d3"
 _EMOJI = "\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff"

@@ -21,10 +21,10 @@ class Blocks:
     def __init__(self, architecture: Architecture, weights: Sequence[np.ndarray]) -> None:
         self.architecture = architecture
         first = 6 if architecture.table_width else 4
-        end = first + architecture.depth * _WEIGHTS_OF_BLOCK
+        size = _WEIGHTS_OF_BLOCK + bool(architecture.reach)
+        end = first + architecture.depth * size
         self._embedding, self._dense = weights[:first], _pairs(weights[end:])
-        starts = range(first, end, _WEIGHTS_OF_BLOCK)
-        self._blocks = [_pairs(weights[at : at + _WEIGHTS_OF_BLOCK]) for at in starts]
+        self._blocks = [weights[at : at + size] for at in range(first, end, size)]
 
     def embed(self, ids: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         positions, scale, bias, *projection, table = self._embedding
@@ -42,8 +42,10 @@ class Blocks:
         sums = np.empty((len(lengths), len(blocks), x.shape[1]), np.float32)
         gate = _APPROXIMATE if self.architecture.approximate_gelu else _ERF
         for place, block in enumerate(blocks):
-            project, merge, first, widen, narrow, second = self._blocks[block]
-            x += _dense(self._attend(_dense(x, *project), runs), *merge)
+            weights = self._blocks[block]
+            project, merge, first, widen, narrow, second = _pairs(weights[:_WEIGHTS_OF_BLOCK])
+            attended = self._attend(_dense(x, *project), runs, *weights[_WEIGHTS_OF_BLOCK:])
+            x += _dense(attended, *merge)
             self._normalise(x, *first)
             x += _dense(_gelu(x @ widen[0], widen[1], gate), *narrow)
             self._normalise(x, *second)
@@ -58,7 +60,12 @@ class Blocks:
             pooled /= np.sqrt(np.maximum(np.square(pooled).sum(axis=1, keepdims=True), 1e-6))
         return pooled
 
-    def _attend(self, projected: np.ndarray, runs: list[tuple[int, int]]) -> np.ndarray:
+    def _attend(
+        self,
+        projected: np.ndarray,
+        runs: list[tuple[int, int]],
+        by_distance: np.ndarray | None = None,
+    ) -> np.ndarray:
         width, heads = self.architecture.width, self.architecture.heads
         size, start = width // heads, 0
         projected[:, :width] *= size**-0.5
@@ -70,6 +77,10 @@ class Blocks:
             # Keys come first: NumPy is far quicker along an outer axis than a short inner one.
             weights = np.empty((length, count, heads, length), np.float32)
             np.matmul(keys, queries.swapaxes(2, 3), out=weights.transpose(1, 2, 0, 3))
+            if by_distance is not None:
+                reach, places = self.architecture.reach, np.arange(length)
+                distances = np.clip(places[:, None] - places, -reach, reach)
+                weights += by_distance[distances + reach].swapaxes(1, 2)[:, None]
             weights -= weights.max(axis=0)
             np.exp(weights, out=weights)
             weights *= 1 / weights.sum(axis=0)

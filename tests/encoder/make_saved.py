@@ -3,7 +3,6 @@
 pip install sentence-transformers && python -m tests.encoder.make_saved
 """
 
-import json
 import shutil
 import string
 import tempfile
@@ -22,7 +21,17 @@ from sentence_transformers.sentence_transformer.modules import (
 from tests.tiny_encoders import change
 
 TEXTS = ["Good Tea, bad café!", "好吃 tea", "the tea was not good " * 9]
-PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *",!:好吃", "##吃", *string.ascii_lowercase]
+PIECES = [
+    "[PAD]",
+    "[unused]",
+    "[UNK]",
+    "[CLS]",
+    "[SEP]",
+    "[MASK]",
+    *",!:好吃",
+    "##吃",
+    *string.ascii_lowercase,
+]
 PIECES += ["good", "Good", "tea", "Tea", "bad", "cafe", "café", "the", "was", "not", "query"]
 WIDTH, LIMIT = 8, 20
 SIZES = {"vocab_size": len(PIECES), "max_position_embeddings": 32, "initializer_range": 0.5}
@@ -31,6 +40,8 @@ CONFIGS = {
     "bert": transformers.BertConfig(num_hidden_layers=2, **BERT),
     "approximate": transformers.BertConfig(num_hidden_layers=1, hidden_act="gelu_new", **BERT),
     "electra": transformers.ElectraConfig(num_hidden_layers=1, embedding_size=4, **BERT),
+    "mpnet": transformers.MPNetConfig(num_hidden_layers=2, **BERT),
+    "xlm-roberta": transformers.XLMRobertaConfig(num_hidden_layers=1, pad_token_id=0, **BERT),
     "distilbert": transformers.DistilBertConfig(
         n_layers=1, dim=WIDTH, hidden_dim=12, n_heads=2, **SIZES
     ),
@@ -69,13 +80,12 @@ def main(root):
     change(root / "lowered/sentence_bert_config.json", {"do_lower_case": True, "max_seq_length": 9})
     save(root / "overridden")
     change(root / "overridden/tokenizer_config.json", {"do_lower_case": False})
-    for family in ("approximate", "electra", "distilbert"):
+    for family in ("approximate", "electra", "distilbert", "mpnet", "xlm-roberta"):
         save(root / family, family)
     for folder in list(root.iterdir()):
         vectors = SentenceTransformer(str(folder), device="cpu").encode(TEXTS)
         change(folder / "expected.json", dict(zip(TEXTS, vectors.tolist(), strict=True)))
     shutil.make_archive(Path(__file__).with_name("saved"), "zip", root)
-    print(json.dumps(sorted(folder.name for folder in root.iterdir())))
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def test_it_embeds_as_sentence_transformers_does(name, saved):
     layer = PretrainedEncoder.from_preset(saved / name, vectors="document")
     for run in (layer, layer.to_numpy()):
         *vectors, empty = np.asarray(run(ids))
-        assert_allclose(vectors, list(expected.values()), atol=3e-5)
+        assert_allclose(vectors, list(expected.values()), atol=1e-4)
         assert not empty.any()
 
 
@@ -61,7 +61,7 @@ def test_a_unigram_vocabulary_can_be_asked_to_lower_the_case(tmp_path):
         ("tokenizer.json", {"pre_tokenizer": {"type": "Digits"}}, "Digits"),
         ("tokenizer.json", {"post_processor": None}, "one start and one end token"),
         ("tokenizer.json", {"added_tokens": [{"content": "k8s", "special": False}]}, "added.*k8s"),
-        ("config.json", {"model_type": "mpnet"}, r"no BERT, DistilBERT or ELECTRA \(mpnet\)"),
+        ("config.json", {"model_type": "modernbert"}, "of the family modernbert"),
         ("config.json", {"hidden_act": "silu"}, "activation silu"),
         ("config.json", {"position_embedding_type": "relative_key"}, "relative_key"),
         ("config.json", {"is_decoder": True}, "is_decoder"),

@@ -159,6 +159,11 @@ EMBEDDINGS = {
         [0.0490, 0.1399, 0.0594, 0.0393],
         [-0.0112, -0.0245, 0.0896, 0.0204],
     ],
+    fetch.E5_SMALL: [  # with "query: " before each of the first three
+        [-0.0485, 0.0780, 0.0477, -0.0132],
+        [-0.0833, 0.0597, 0.0069, 0.0003],
+        [-0.0373, 0.0422, 0.0777, -0.0219],
+    ],
     fetch.MULTILINGUAL: [
         [-0.0188, 0.2370, -0.0632, 0.0409],
         [-0.0164, -0.0535, 0.1423, 0.0834],
@@ -169,14 +174,14 @@ EMBEDDINGS = {
 
 
 @pytest.mark.parametrize(
-    "name", [fetch.MINILM, pytest.param(fetch.MULTILINGUAL, marks=pytest.mark.full)]
+    "name", [fetch.MINILM, *(pytest.param(n, marks=pytest.mark.full) for n in list(EMBEDDINGS)[1:])]
 )
 def test_the_real_encoder_embeds_as_sentence_transformers_does(name, real_hub):
-    """Downloads 90 MB, and in the full run 480 MB more."""
+    """Downloads 90 MB, and in the full run 610 MB more."""
     preprocessor = Preprocessor("text", encoder=name)
     preprocessor.adapt(TEXTS)
     ids = preprocessor.encode({"text": TEXTS}).inputs(np.arange(len(TEXTS)))["encoder_ids"]
     layer = PretrainedEncoder.from_preset(name, vectors="document")
     vectors = layer(ids).numpy()
-    assert_allclose(vectors[:, :4], EMBEDDINGS[name], atol=1e-4)
+    assert_allclose(vectors[: len(EMBEDDINGS[name]), :4], EMBEDDINGS[name], atol=1e-4)
     assert_allclose(layer.to_numpy()(ids), vectors, atol=1e-5)

@@ -60,6 +60,16 @@ def test_a_shallower_copy_and_shorter_rows():
     assert (short["states"][0] == wanted).all()
 
 
+def test_mixed_precision_is_close_and_has_finite_gradients():
+    layer = encoder().copy(dtype="mixed_float16")
+    with tf.GradientTape() as tape, filled(layer) as kept:
+        vectors = [layer(**INPUTS)[0], EncoderTop(layer)(**kept.inputs(range(24)), training=True)]
+    for each in vectors:
+        assert each.dtype == "float16"
+        assert_allclose(each, encoder().to_numpy()(**INPUTS)[0], atol=0.01)
+    assert all(np.isfinite(g).all() for g in tape.gradient(vectors[1], layer.trainable_weights))
+
+
 def test_fitting_the_top_tunes_the_encoder():
     keras.utils.set_random_seed(0)
     layer, classes = encoder(), (IDS[:, 0, 0] > 30).astype(int)

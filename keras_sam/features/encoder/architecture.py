@@ -27,6 +27,7 @@ class Architecture:
     approximate_gelu: bool = False
     table_width: int | None = None  # where the word table is narrower than the blocks
     table_dtype: str = "float16"
+    reach: int = 0  # MPNet's attention has a bias for each distance up to this, either way
 
     @property
     def opening(self) -> list[int]:

@@ -17,7 +17,8 @@ from keras_sam.features.encoder.modules import default_prompt, read_modules
 from keras_sam.features.encoder.pieces import Subwords
 
 _TABLE_ROWS_AT_ONCE = 1 << 14
-_FAMILIES = ("bert", "distilbert", "electra")
+_FAMILIES = ("bert", "distilbert", "electra", "mpnet", "xlm-roberta")
+_MPNET_BUCKETS, _MPNET_REACH = 32, 128
 _IS_APPROXIMATE = {"gelu": False, "gelu_new": True, "gelu_pytorch_tanh": True, "gelu_fast": True}
 # DistilBERT's names for BERT's settings, and then other files' names for BERT's weights.
 _SETTINGS = {
@@ -28,7 +29,7 @@ _SETTINGS = {
     "activation": "hidden_act",
 }
 _WEIGHTS = {
-    r"^(bert|distilbert|electra)\.": "",
+    r"^(bert|distilbert|electra|mpnet|roberta)\.": "",
     r"\.gamma$": ".weight",
     r"\.beta$": ".bias",
     "^transformer": "encoder",
@@ -40,6 +41,11 @@ _WEIGHTS = {
     "ffn.lin1": "intermediate.dense",
     "ffn.lin2": "output.dense",
     "output_layer_norm": "output.LayerNorm",
+    r"attn\.q\.": "self.query.",
+    r"attn\.k\.": "self.key.",
+    r"attn\.v\.": "self.value.",
+    r"attn\.o\.": "output.dense.",
+    r"attention\.LayerNorm": "attention.output.LayerNorm",
 }
 
 
@@ -81,6 +87,7 @@ class Checkpoint(EncoderFiles):
                 dense=[list(layer) for layer in modules.dense],
                 approximate_gelu=_IS_APPROXIMATE[config["hidden_act"]],
                 table_width=None if table_width == width else table_width,
+                reach=_MPNET_REACH if config["model_type"] == "mpnet" else 0,
             )
         if not 1 <= sizes.depth <= blocks:
             raise KerasSamError(
@@ -110,7 +117,8 @@ class Checkpoint(EncoderFiles):
             table = file.get_slice(keys["embeddings.word_embeddings.weight"])
             if table.get_shape() != [sizes.vocabulary_size, sizes.table_width or sizes.width]:
                 raise misfit
-            positions = read("embeddings.position_embeddings.weight")[: sizes.window]
+            positions = read("embeddings.position_embeddings.weight")
+            positions = positions[self._first_position() :][: sizes.window]
             if (types := "embeddings.token_type_embeddings.weight") in keys:
                 positions = positions + read(types)[0]
             yield positions
@@ -128,6 +136,8 @@ class Checkpoint(EncoderFiles):
                 yield from joined(f"{at}.intermediate.dense")
                 yield from joined(f"{at}.output.dense")
                 yield from joined(f"{at}.output.LayerNorm")
+                if sizes.reach:
+                    yield read("encoder.relative_attention_bias.weight")[_mpnet_buckets()]
             for name in self._modules.dense_files:
                 dense = load_file(self.folder / name)
                 kernel = dense["linear.weight"].T.astype(np.float32)
@@ -142,7 +152,9 @@ class Checkpoint(EncoderFiles):
     def _checked_config(self) -> dict[str, Any]:
         config = self.json(fetch.CONFIG)
         family = config.get("model_type")
-        self.require(family in _FAMILIES, f"is no BERT, DistilBERT or ELECTRA ({family})")
+        self.require(
+            family in _FAMILIES, f"is of the family {family}, and not of {', '.join(_FAMILIES)}"
+        )
         if family == "distilbert":
             config = {_SETTINGS.get(name, name): value for name, value in config.items()}
         activation = config.get("hidden_act")
@@ -155,10 +167,15 @@ class Checkpoint(EncoderFiles):
 
     def _window(self) -> int:
         """Since version 5.4, sentence-transformers keeps its limit with the tokenizer."""
-        positions = self._config["max_position_embeddings"]
+        positions = self._config["max_position_embeddings"] - self._first_position()
         limit = self.json("sentence_bert_config.json").get("max_seq_length")
         limit = limit or self.json("tokenizer_config.json").get("model_max_length")
         return int(min(limit or positions, positions))
+
+    def _first_position(self) -> int:
+        """RoBERTa and its kin count on from the id of their padding."""
+        is_kin = self._config["model_type"] in ("mpnet", "xlm-roberta")
+        return self._config.get("pad_token_id", 1) + 1 if is_kin else 0
 
     def _prompt_ids(self, prompt: str) -> list[int]:
         if not prompt:
@@ -173,6 +190,15 @@ def _usual_name(key: str) -> str:
     for pattern, usual in _WEIGHTS.items():
         key = re.sub(pattern, usual, key)
     return key
+
+
+def _mpnet_buckets() -> np.ndarray:
+    """For each distance from a query to a key. Near ones have their own, and far ones share."""
+    distances, each_way = np.arange(-_MPNET_REACH, _MPNET_REACH + 1), _MPNET_BUCKETS // 2
+    far, exact = np.abs(distances), each_way // 2
+    shared = exact + exact * np.log2(np.maximum(far, 1) / exact) / np.log2(_MPNET_REACH / exact)
+    buckets = np.where(far < exact, far, np.minimum(shared.astype(int), each_way - 1))
+    return buckets + each_way * (distances > 0)
 
 
 def _as_float16(table: Any) -> np.ndarray:

@@ -83,6 +83,9 @@ class TransformerBlock(_Part):
         self.widen = self._pair("widen", width, inner_width)
         self.narrow = self._pair("narrow", inner_width, width)
         self.second_norm = self._pair("second_norm", width)
+        if sizes.reach:
+            shape = (2 * sizes.reach + 1, sizes.heads)
+            self.by_distance = self.add_weight(shape, "zeros", trainable=False, name="by_distance")
 
     def call(self, x: Tensor, lengths: Tensor, training: bool = False) -> Tensor:
         attended = _dense(self._attend(_dense(x, *self.query_key_value), lengths), *self.merge)
@@ -106,8 +109,14 @@ class TransformerBlock(_Part):
         (windows, longest, _), width, heads = ops.shape(grid), self.sizes.width, self.sizes.heads
         grid = ops.reshape(grid, [windows, longest, 3 * heads, width // heads])
         queries, keys, values = ops.split(ops.transpose(grid, [0, 2, 1, 3]), 3, axis=1)
-        padding = ops.arange(longest, dtype="int32") >= ops.reshape(lengths, [-1, 1, 1, 1])
+        places = ops.arange(longest, dtype="int32")
+        padding = places >= ops.reshape(lengths, [-1, 1, 1, 1])
         scores = ops.matmul(queries * (width // heads) ** -0.5, ops.transpose(keys, [0, 1, 3, 2]))
+        if reach := self.sizes.reach:
+            distances = ops.clip(
+                ops.expand_dims(places, 0) - ops.expand_dims(places, 1), -reach, reach
+            )
+            scores += ops.transpose(take(self.by_distance.value, distances + reach), [2, 0, 1])
         weights = ops.softmax(scores + ops.cast(padding, scores.dtype) * _MASKED)
         mixed = ops.transpose(ops.matmul(weights, values), [0, 2, 1, 3])
         return ops.reshape(mixed, [windows, longest, width])
