@@ -2,18 +2,18 @@
 
 import os
 import sys
-import time
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeVar
 
+from tqdm import tqdm
+
 from keras_sam.errors import printable
 
-_SECONDS_BETWEEN_REDRAWS = 0.1
 _SECONDS_BETWEEN_LINES = 30.0
-_BAR_WIDTH = 24
 _Chunk = TypeVar("_Chunk", bound=Mapping[str, Sized])
 _verbose: ContextVar[bool] = ContextVar("verbose", default=True)
 
@@ -37,12 +37,21 @@ class Progress:
     """Counts work done towards `total`, if that is known. Quick work prints nothing."""
 
     def __init__(self, title: str, total: int | None = None, unit: str = "rows") -> None:
-        self._title, self._total, self._unit = printable(title), total, unit
-        self._done = self._drawn_width = 0
-        self._visible = _verbose.get()
-        self._live = sys.stderr.isatty() or "ipykernel" in sys.modules
-        self._started = time.monotonic()
-        self._next_draw = self._started + (1.0 if self._live else _SECONDS_BETWEEN_LINES)
+        live = sys.stderr.isatty() or "ipykernel" in sys.modules
+        in_lines = {
+            "delay": _SECONDS_BETWEEN_LINES,
+            "mininterval": _SECONDS_BETWEEN_LINES,
+            "bar_format": "{desc}: {n_fmt}" + "/{total_fmt}" * bool(total) + "{unit}, {elapsed}\n",
+        }
+        self._bar = _Bar(
+            desc=printable(title),
+            total=total,
+            unit=f" {unit}",
+            leave=False,
+            miniters=1,
+            disable=not _verbose.get(),
+            **({"delay": 1} if live else in_lines),  # type: ignore[arg-type]
+        )
 
     def __enter__(self) -> "Progress":
         return self
@@ -51,30 +60,16 @@ class Progress:
         self.close()
 
     def advance(self, count: int = 1) -> None:
-        self._done += count
-        now = time.monotonic()
-        if not self._visible or now < self._next_draw:
-            return
-        line = self._line(now - self._started)
-        if self._live:
-            print("\r" + line.ljust(self._drawn_width), end="", file=sys.stderr, flush=True)
-            self._drawn_width = len(line)
-        else:
-            print(line, file=sys.stderr, flush=True)
-        self._next_draw = now + (_SECONDS_BETWEEN_REDRAWS if self._live else _SECONDS_BETWEEN_LINES)
+        self._bar.update(count)
 
     def close(self) -> None:
-        if self._drawn_width:
-            print("\r" + " " * self._drawn_width + "\r", end="", file=sys.stderr, flush=True)
-            self._drawn_width = 0
+        self._bar.close()
 
-    def _line(self, seconds: float) -> str:
-        if not self._total:
-            return f"{self._title}: {self._done:,} {self._unit}, {seconds:.0f} s"
-        share = min(max(self._done, 1) / self._total, 1.0)
-        bar = f"[{'#' * round(share * _BAR_WIDTH):.<{_BAR_WIDTH}}] " if self._live else ""
-        left = seconds * (1 - share) / share
-        return f"{self._title}: {bar}{self._done:,}/{self._total:,} {self._unit}, {left:.0f} s left"
+
+class _Bar(tqdm):
+    """With no thread or semaphore of its own, which a forked process could inherit."""
+
+    monitor_interval, _lock = 0, threading.RLock()
 
 
 def with_progress(chunks: Iterable[_Chunk], title: str) -> Iterator[_Chunk]:

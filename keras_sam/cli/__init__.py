@@ -29,7 +29,7 @@ from keras_sam.cli import (
     threshold,
     train,
 )
-from keras_sam.cli.printing import echo
+from keras_sam.cli.printing import echo, print_utf8
 from keras_sam.errors import KerasSamError, KerasSamWarning, printable
 
 _USER_MISTAKE, _INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 2, 130, 141, 143
@@ -76,6 +76,7 @@ for _command in (
 
 
 def main(arguments: list[str] | None = None) -> None:
+    print_utf8()
     with warnings.catch_warnings(), _unwinding_on_sigterm():
         warnings.simplefilter("always", KerasSamWarning)
         warnings.showwarning = _show_warning

@@ -20,7 +20,8 @@ from keras_sam.files import name_of
 def drift(folder: Path, **flags: Any) -> None:
     """Tell whether rows differ from the training rows. They need no labels."""
     results.check_report(flags)
-    table, predictor = options.table(flags), open_model(folder)
+    predictor = open_model(folder)
+    table = options.table(flags, for_model=predictor.schema)
     from keras_sam.analysis import drift as analysis
     from keras_sam.tables import feature_chunks
 

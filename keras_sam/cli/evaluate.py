@@ -67,8 +67,8 @@ def evaluate(
     results.check_report(flags)
     results.check_rows_file(errors, flags)
     with recorded_warnings() as warned:
-        table = options.table(flags)
         predictor, older = open_model(folder), open_model(against) if against else None
+        table = options.table(flags, for_model=predictor.schema)
         from keras_sam.analysis import evaluation as analysis
         from keras_sam.tables import load_evaluation
 

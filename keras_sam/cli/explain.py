@@ -52,9 +52,9 @@ def explain(
     if suffix not in (".html", ".json"):
         raise KerasSamError(f"--out must end in .html or .json, but is {out}.")
     with atomic_file(out, overwrite=overwrite) as draft:
-        table = options.table(flags)
-        kept_columns = table.resolve(keep)
         predictor = open_for_one_pass(folder)
+        table = options.table(flags, for_model=predictor.schema)
+        kept_columns = table.resolve(keep)
         from keras_sam.explain import pages
         from keras_sam.explain.explainer import explain_lazily
 

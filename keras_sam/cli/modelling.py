@@ -1,5 +1,6 @@
 """The flags that say what to train, which `train`, `preview`, `compare` and `audit` share."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -78,7 +79,9 @@ def chosen_settings(given: Flags) -> dict[str, Any]:
     if given["class_descriptions"]:
         from keras_sam.tables.labels.descriptions import read_descriptions
 
-        named["class_descriptions"] = read_descriptions(given["class_descriptions"])
+        can_be_read_twice = all(Path(each).is_file() for each in given["data"])
+        data = (lambda: options.table(given)) if can_be_read_twice else None
+        named["class_descriptions"] = read_descriptions(given["class_descriptions"], data)
     chosen = dict(map(settings.parse, given["assignments"])) | settings.checked(named)
     if "model" in given:  # Before any file is read.
         catalog.settings_for(given["model"], chosen, given["encoder"])

@@ -32,7 +32,7 @@ data = click.argument("data", nargs=-1, required=True)
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
 
 reading = together(
-    click.option("--encoding", metavar="E", help="The files' encoding, such as cp1252."),
+    click.option("--encoding", metavar="E", help="The files' encoding, if not UTF-8."),
     click.option("--delimiter", metavar="C", help='The character between cells, or "tab".'),
     click.option("--decimal", metavar="C", help='The decimal mark: "." or ",".'),
     click.option(
@@ -67,11 +67,19 @@ roles = together(
 )
 
 
-def table(flags: Flags, name: str = "data", once_for: "Schema | None" = None) -> "Table":
+def table(
+    flags: Flags,
+    name: str = "data",
+    once_for: "Schema | None" = None,
+    *,
+    for_model: "Schema | None" = None,
+) -> "Table":
     from keras_sam.tables import ReadOptions, open_table
 
     how = ReadOptions(**{field.name: flags[field.name] for field in fields(ReadOptions)})
-    return open_table(flags[name], how, once_for=once_for)
+    typed = (*flags.get("text", ()), *(flags.get("label") or () if name == "data" else ()))
+    named = for_model.columns if for_model else [n for value in typed for n in value.split(",")]
+    return open_table(flags[name], how, once_for=once_for, named=named)
 
 
 def examples(flags: Flags, class_names: Iterable[str] = ()) -> "Examples":

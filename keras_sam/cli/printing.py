@@ -1,10 +1,18 @@
 """Results on standard output, in which the user's names and cells stay text."""
 
+import io
+import sys
 from collections.abc import Sequence
 
 import click
 
 from keras_sam.errors import printable
+
+
+def print_utf8() -> None:
+    """Redirected output would take the system's code page, which may not hold the user's text."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
 def echo(message: object = "", err: bool = False) -> None:

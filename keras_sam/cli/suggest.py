@@ -20,7 +20,8 @@ from keras_sam.cli.startup import open_model
 def suggest(folder: Path, rows: int, out: Path, **flags: Any) -> None:
     """Choose the rows that are most worth labelling next."""
     results.check_rows_file(out, flags)
-    table, predictor = options.table(flags), open_model(folder)
+    predictor = open_model(folder)
+    table = options.table(flags, for_model=predictor.schema)
     kept = table.resolve(flags["keep"]) or table.columns
     from keras_sam.analysis import suggest as analysis
 

@@ -49,7 +49,8 @@ from keras_sam.runtime import manifest
 def threshold(folder: Path, out: Path, **flags: Any) -> None:
     """Make a model say which predictions to accept, or move one class's cut-off."""
     with atomic_folder(out, overwrite=flags["overwrite"], own=manifest.own_files) as draft:
-        table, predictor = options.table(flags), open_model(folder)
+        predictor = open_model(folder)
+        table = options.table(flags, for_model=predictor.schema)
         from keras_sam.analysis.threshold import Request, with_threshold
         from keras_sam.runtime.folder import write_folder
         from keras_sam.tables import VALID, load_evaluation

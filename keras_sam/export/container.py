@@ -27,7 +27,7 @@ from keras_sam.runtime.predictor import Predictor
 from keras_sam.serving.signatures import signatures
 
 _LIBRARIES = ["numpy", "scipy", "pandas", "pyarrow", "h5py", "threadpoolctl", "jinja2", "click"]
-_LIBRARIES += ["starlette", "uvicorn", "httptools", "orjson", "babel", "tzdata"]
+_LIBRARIES += ["starlette", "uvicorn", "httptools", "orjson", "babel", "tzdata", "tqdm"]
 _NEEDS_KERAS = ["layers", "members", "models", "training", "optimizers.py"]
 _LISTING, _HEAD = ".exported-files", "Written by keras-sam export --format container"
 _TEXTS = ["", "Thanks, it works well!", "It is late again.\nCafé &amp; 茶 😀", "why " * 3000]

@@ -31,7 +31,7 @@ NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,4})?"
 GROUPED = r"[-+]?[1-9][0-9]{0,2}\.[0-9]{3}"
 _LONGEST_NUMBER, _LONGEST_CELL = 400, 10_000_000
 _WHOLE_NUMBER = re.compile(r"\A(-?(?:0|[1-9][0-9]*))\.0+\Z")
-_FORMULA = re.compile(r"(?!\s*[-+]+\s*\Z|\s*[-+][$€£]?[\d.,]+([eE][-+]?\d+)?%?\s*\Z)\s*[=+\-@]")
+_FORMULA = re.compile(r"(?!\s*[-+]+\s*\Z|\s*[-+][$€£]?[\d.,]+([eE][-+]?\d+)?%?\s*\Z)'*\s*[=+\-@]")
 # What other readers take for padding or a file mark, and not for text.
 _DOUBTFUL_LINE = re.compile(r'\A(?:[^"]*, "[^",;\r\n]|\ufeff|\x1a\Z)|\x00')
 _ANSWER = ("label", "confidence", "probabilities", "selected", "decisions")
@@ -186,11 +186,11 @@ def _category(cell: Any) -> str:
 
 
 def _records(path: Path) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank, with its number."""
+    """Each row with its number. A blank one counts only in a lone column, and not at its end."""
     if path.suffix.lower() != ".csv":
         raise ValueError("its name does not end in .csv")
     csv.field_size_limit(_LONGEST_CELL)
-    line, width = "", 0
+    line, width, last = "", 0, 0
 
     def plain(lines: Iterable[str]) -> Iterator[str]:
         nonlocal line
@@ -203,9 +203,10 @@ def _records(path: Path) -> Iterator[tuple[int, list[str]]]:
         try:
             for number, cells in enumerate(csv.reader(plain(file), strict=True), 1):
                 if '"' in line or any(map(str.strip, cells)) or len(cells) not in (0, 1, width):
-                    width = width or len(cells)
+                    yield from ((blank, [""]) for blank in range(last + 1, number) if width == 1)
+                    width, last = width or len(cells), number
                     yield number, cells
-                else:
+                elif width != 1:
                     print(f"Warning: row {number} is blank, and skipped.", file=sys.stderr)
         except UnicodeDecodeError:
             raise ValueError("it is not UTF-8 text") from None

@@ -1,4 +1,4 @@
-"""Reads word vector files, telling their format by content rather than by name."""
+"""Reads word vector files, in the format that their suffix names."""
 
 import itertools
 import re
@@ -17,9 +17,8 @@ if TYPE_CHECKING:
     from gensim.models import KeyedVectors
 
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
-_PICKLE_MAGIC = re.compile(rb"\x80[\x02-\x05]")
+_GENSIM = (".kv", ".model", ".wordvectors", ".gensim", ".pkl")
 _HEADER = re.compile(rb"(?:\xef\xbb\xbf)?([0-9]+)[ \t]+([0-9]+)[ \t\r]*\n")
-_NOT_TEXT = re.compile(rb"[\x00-\x08]")
 _NUMBER = re.compile(rb"[-+]?[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?")
 _SAMPLE_BYTES = 1 << 16
 _LONGEST_LINE = 1 << 20
@@ -33,8 +32,8 @@ def read_vector_file(path: Path, name: str) -> "KeyedVectors":
         raise
     except Exception as error:  # Each of gensim's readers fails in its own way on a damaged file.
         raise KerasSamError(
-            f"{name} could not be read as word vectors ({error}). Check that it is a whole "
-            "word2vec, GloVe, fastText or gensim file."
+            f"{name} could not be read as word vectors ({error}). Check that it is whole, and "
+            "named .bin if it is binary, or .kv if gensim saved it."
         ) from error
 
 
@@ -55,31 +54,24 @@ def _read(path: Path, name: str) -> "KeyedVectors":
     location = str(path.absolute())
     with utils.open(location, "rb") as file:
         sample = file.read(_SAMPLE_BYTES)
-    if sample.startswith(_FASTTEXT_MAGIC):
+    suffix = (Path(path.stem) if path.suffix in (".gz", ".bz2", ".xz") else path).suffix.lower()
+    if suffix == ".bin" and sample.startswith(_FASTTEXT_MAGIC):
         return models.fasttext.load_facebook_vectors(location)
-    if _PICKLE_MAGIC.match(sample):
+    if suffix in _GENSIM:  # A pickle, which can run code.
         saved = utils.SaveLoad.load(location)
         vectors = getattr(saved, "wv", saved)
         if not isinstance(vectors, models.KeyedVectors):
             raise TypeError(f"it holds a {type(saved).__name__}")
         return vectors
-    header = _HEADER.match(sample)
-    if header and _is_binary(sample[header.end() :], int(header[2])):
+    if suffix == ".bin":
         return models.KeyedVectors.load_word2vec_format(
             location, binary=True, unicode_errors="replace"
         )
     with utils.open(location, "rb") as file:
-        if header:
+        if header := _HEADER.match(sample):
             file.readline()
             return _read_lines(file, name, int(header[2]), promised=int(header[1]))
         return _read_lines(file, name, _usual_width(sample), promised=None)
-
-
-def _is_binary(rows: bytes, width: int) -> bool:
-    if _trailing_numbers(rows.split(b"\n", 1)[0]) >= width:
-        return False
-    first_vector = rows.partition(b" ")[2][: 4 * width]
-    return bool(_NOT_TEXT.search(rows)) or not first_vector.isascii()
 
 
 def _trailing_numbers(line: bytes) -> int:
@@ -110,7 +102,8 @@ def _read_lines(file: BinaryIO, name: str, width: int, promised: int | None) -> 
             except ValueError:
                 raise KerasSamError(
                     f"{name}, line {number}: expected a word and {width} finite numbers, but found "
-                    f"{line[:60].decode(errors='replace').strip()!r}. Fix or delete the line."
+                    f"{line[:60].decode(errors='replace').strip()!r}. Fix or delete the line, "
+                    "or name the file .bin if it is binary."
                 ) from None
             if word not in words:
                 words[word] = len(words)

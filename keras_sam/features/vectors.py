@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import socket
 import sys
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,7 +24,6 @@ _CONTRACTION = re.compile(r"(.+?)(n't|'[a-z]{1,2})")
 _CAMEL_HUMP = re.compile(
     r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)"
 )
-_SILENT_SECONDS = 30.0
 _NOISE_SCALE = 0.1
 _MOST_NAMED = 8
 _SAME_DIRECTION = 1 - 1e-6
@@ -45,7 +43,7 @@ def load_vectors(source: "str | Path | KeyedVectors") -> "KeyedVectors":
     elif (path := Path(source).expanduser()).is_file():
         vectors, name = read_vector_file(path, str(source)), str(source)
     elif _DOWNLOAD_NAME.fullmatch(str(source)):
-        vectors, name = read_vector_file(_downloaded(str(source)), str(source)), str(source)
+        vectors, name = _downloaded(str(source)), str(source)
     else:
         raise KerasSamError(
             f"There is no vector file at {source}. Name a word2vec, GloVe, fastText or gensim "
@@ -56,24 +54,17 @@ def load_vectors(source: "str | Path | KeyedVectors") -> "KeyedVectors":
     return vectors
 
 
-def _downloaded(name: str) -> Path:
-    """gensim's own `load` asks the network even for a file that it has, and never gives up."""
+def _downloaded(name: str) -> "KeyedVectors":
     import gensim.downloader
 
-    if (path := Path(gensim.downloader.BASE_DIR, name, f"{name}.gz")).is_file():
-        return path
-    timeout = socket.getdefaulttimeout()
-    socket.setdefaulttimeout(_SILENT_SECONDS)
     try:
         with contextlib.redirect_stdout(sys.stderr):  # gensim draws its bar among our results.
-            return Path(gensim.downloader.load(name, return_path=True))
+            return gensim.downloader.load(name)
     except Exception as error:  # Its failures range from URLError to a bare Exception.
         raise KerasSamError(
             f'There is no file "{name}", and gensim could not download vectors of that name '
             f"({error}). Check the name and the network, or download the file and pass its path."
         ) from error
-    finally:
-        socket.setdefaulttimeout(timeout)
 
 
 def train_vectors(

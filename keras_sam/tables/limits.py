@@ -3,6 +3,7 @@
 from keras_sam.errors import KerasSamError
 
 ROW_CHARACTERS = 10_000_000
+JSON_CHARACTERS = 200_000_000  # of a document, which is held in memory
 COLUMNS = 10_000
 NESTING = 50
 HEADER_ROWS = 100

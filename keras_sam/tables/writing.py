@@ -1,9 +1,10 @@
 """Tables to CSV, JSON Lines, Parquet and xlsx, a chunk at a time."""
 
-import codecs
+import csv
 import datetime
 import json
 import math
+import operator
 import re
 import sys
 import tempfile
@@ -11,21 +12,22 @@ from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from keras_sam.cells import json_form, quoted, text_of, values_of
+from keras_sam.cells import counted, json_form, quoted, text_of, values_of
 from keras_sam.errors import KerasSamError
 from keras_sam.files import atomic_file
+from keras_sam.progress import note
+from keras_sam.tables.formulas import escaped
 from keras_sam.tables.limits import EXCEL_ROWS
 from keras_sam.tables.predictions import DECIMALS, PROBABILITY_COLUMNS
 
 Frames = Iterable[pd.DataFrame]
 
-_FORMULA = re.compile(r"\s*[=+\-@]")
-_HARMLESS = re.compile(r"\s*[-+]+\s*|\s*[-+][$€£]?[\d.,]+([eE][-+]?\d+)?%?\s*")
 _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_WHOLE = 16_384, 32_767, 10**15
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 _ARROW_ERRORS = (pa.ArrowException, OverflowError, UnicodeError, TypeError)
@@ -57,39 +59,35 @@ def _rows(frame: pd.DataFrame) -> Iterator[tuple[Any, ...]]:
     return zip(*(values_of(column) for _, column in _columns(frame)), strict=True)
 
 
-def _csv_cell(value: Any, delimiter: str) -> str:
-    text = text_of(value)
-    if _FORMULA.match(text) and not _HARMLESS.fullmatch(text):
-        text = "'" + text
-    if delimiter in text or '"' in text or "\n" in text or "\r" in text:
-        return '"' + text.replace('"', '""') + '"'
-    return text
-
-
 def _csv_blocks(chunks: Frames, delimiter: str) -> Iterator[str]:
+    # The writer quotes either half of its own line end, so that is shortened only afterwards.
+    lines, changed = SimpleNamespace(write=lambda line: line[:-2] + "\n"), 0
+    line_of = csv.writer(lines, delimiter=delimiter).writerow
+    # Quotes keep a row of empty cells from passing for a blank line.
+    quoted_line_of = csv.writer(lines, delimiter=delimiter, quoting=csv.QUOTE_ALL).writerow
     for number, frame in enumerate(chunks):
-        if number == 0:
-            yield delimiter.join(_csv_cell(name, delimiter) for name in frame.columns) + "\n"
-        fixed = set(frame.attrs.get(PROBABILITY_COLUMNS, ()))
-        columns = [
-            [f"{value:.{DECIMALS}f}" for value in column.tolist()]
-            if name in fixed
-            else [_csv_cell(value, delimiter) for value in values_of(column)]
-            for name, column in _columns(frame)
-        ]
-        # Quotes keep a row of empty cells from passing for a blank line.
-        rows = (row if any(row) else ('""', *row[1:]) for row in zip(*columns, strict=True))
-        yield "".join(delimiter.join(row) + "\n" for row in rows)
+        fixed, columns = set(frame.attrs.get(PROBABILITY_COLUMNS, ())), []
+        for name, column in _columns(frame):
+            if name in fixed:
+                columns.append([f"{value:.{DECIMALS}f}" for value in column.tolist()])
+                continue
+            texts = list(map(text_of, values_of(column)))
+            columns.append(list(map(escaped, texts)))
+            changed += sum(map(operator.ne, texts, columns[-1]))
+        header = [] if number else [[escaped(text_of(name)) for name in frame.columns]]
+        rows = (*header, *zip(*columns, strict=True))
+        yield "".join((line_of if any(row) else quoted_line_of)(row) for row in rows)
+    if changed:
+        note(
+            f"{counted(changed, 'cell')} that a spreadsheet would run as a formula got a leading "
+            "apostrophe. The formats .jsonl, .parquet and .xlsx change nothing."
+        )
 
 
 def _print(blocks: Iterable[str]) -> None:
-    """As UTF-8 whatever the console's code page, which might not hold the user's text."""
-    sys.stdout.flush()
-    binary = getattr(sys.stdout, "buffer", None)
-    stream = sys.stdout if binary is None else codecs.getwriter("utf-8")(binary, "backslashreplace")
     for block in blocks:
-        stream.write(block)
-        stream.flush()
+        sys.stdout.write(block)
+        sys.stdout.flush()
 
 
 def _write_csv(chunks: Frames, path: Path, delimiter: str) -> None:

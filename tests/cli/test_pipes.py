@@ -8,12 +8,14 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 import keras_sam
 from keras_sam.cli import main
+from keras_sam.tables import Schema, open_table
 from tests.samples import fitted, tickets
 
 ROWS = tickets(6, seed=3)[["text", "team"]]
@@ -119,6 +121,29 @@ def test_the_report_is_written_though_nobody_reads_the_output(name, model, tmp_p
 def test_any_format_may_be_piped(content, piped, model, expected):
     answers = pd.read_csv(io.StringIO(piped(content, "predict", model, "-")))
     assert answers["predicted_label"].tolist() == expected
+
+
+def test_a_pipe_that_calls_itself_seekable_still_streams(monkeypatch):
+    """As on Windows."""
+
+    class Seekable(io.FileIO):
+        def seekable(self):
+            return True
+
+    reading, writing = os.pipe()
+    os.write(writing, b"text\nhello\n")
+    os.close(writing)
+    with Seekable(reading) as stream:
+        monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=stream))
+        assert open_table(["-"], once_for=Schema(("text",))).sources[0].is_live
+
+
+def test_any_label_is_printed_whatever_the_code_page(model, tmp_path, monkeypatch):
+    tickets(30).assign(team="账单").to_csv(data := tmp_path / "rows.csv", index=False)
+    for command in (["evaluate"], ["predict", "--keep", "team"]):
+        monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "cp1252"))
+        main([command[0], model, str(data), *command[1:]])
+        assert "账单".encode() in printed.getvalue()
 
 
 def test_a_quick_writer_loses_no_row(piped, model):

@@ -2,7 +2,6 @@ import bz2
 import gzip
 import lzma
 import pickle
-import socket
 import zipfile
 
 import numpy as np
@@ -109,23 +108,28 @@ def test_warns_of_a_file_shorter_than_its_header(tmp_path):
         load_vectors(tmp_path / "cut.vec")
 
 
-def test_only_a_download_name_is_downloaded_and_only_once(monkeypatch, capsys, tmp_path):
-    timeouts = []
+@pytest.mark.parametrize("name", ["vectors.txt", "vectors.bin", "vectors"])
+def test_only_a_file_named_as_gensims_is_unpickled(tmp_path, name):
+    class Trace:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
 
-    def download(name, return_path):
+    (tmp_path / name).write_bytes(pickle.dumps(Trace()))
+    with pytest.raises(KerasSamError, match=r"\.kv if gensim saved it"):
+        load_vectors(tmp_path / name)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_only_a_download_name_is_downloaded(monkeypatch, capsys):
+    def download(name):
         print("progress")
-        timeouts.append(socket.getdefaulttimeout())
         if name != "glove-twitter-25":
             raise OSError("no route")
-        (tmp_path / name).mkdir()
-        keyed(TABLE).save_word2vec_format(path := str(tmp_path / name / f"{name}.gz"))
-        return path
+        return keyed(TABLE)
 
-    monkeypatch.setattr("gensim.downloader.BASE_DIR", str(tmp_path))
     monkeypatch.setattr("gensim.downloader.load", download)
-    for _ in range(2):
-        assert as_table(load_vectors("glove-twitter-25")) == TABLE
-    assert (timeouts, socket.getdefaulttimeout(), capsys.readouterr().out) == ([30], None, "")
+    assert as_table(load_vectors("glove-twitter-25")) == TABLE
+    assert not capsys.readouterr().out
     with pytest.raises(KerasSamError, match=r"could not download.*no route"):
         load_vectors("glove-twitter-50")
     with pytest.raises(KerasSamError, match=r"no vector file at glove\.txt"):

@@ -105,7 +105,7 @@ def test_among_zeros_a_row_of_empty_cells_is_not_labelled(table):
 )
 def test_what_is_no_label_is_refused_by_row(content, label, message, table):
     with pytest.raises(KerasSamError, match=message):
-        load(table(content), label)
+        load(table(content, "a.json" if "{" in content else "a.csv"), label)
 
 
 def test_a_late_row_that_is_no_0_1_list_is_refused():

@@ -20,6 +20,7 @@ from keras_sam.tables import (
     open_table,
     read_features,
 )
+from keras_sam.tables.labels.descriptions import read_descriptions
 
 TEXTS, LABELS = ["Sharp knife, light", "Blunt after a week", "Cuts well"], ["good", "bad", "good"]
 FRAME = pd.DataFrame({"text": TEXTS, "label": LABELS})
@@ -38,7 +39,7 @@ def written(rows, name):
 @pytest.mark.parametrize("name", ["a.csv", "a.tsv", "a.txt", "a.xlsx"])
 def test_without_a_header_the_columns_are_numbered(name, table, cells):
     assert cells(table(written(PAIRS, name), name, no_header=True)) == {"1": TEXTS, "2": LABELS}
-    with pytest.raises(KerasSamError, match=r'no column "2".*--no-header'):
+    with pytest.raises(KerasSamError, match=r'no column "2".*(--no-header|"text")'):
         table(written(PAIRS, name), name).resolve(["2"])
 
 
@@ -75,6 +76,32 @@ def test_a_repeated_name_is_refused_only_if_it_is_used(table, cells):
         assert cells(found, ["text"]) == {"text": ["a"]}
         with pytest.raises(KerasSamError, match='2 columns named "Tag"'):
             found.resolve(["tag"])
+
+
+def test_a_label_column_that_is_repeated_gives_several_labels(table):
+    found = table("text,Tag,key,Tag\none,b,1,a\ntwo,,2,b\nthree,,3,\n")
+    examples = load_examples(found, Roles(["text"], "tag"))
+    assert (examples.label_column, examples.task.texts(examples.targets)) == (
+        "Tag",
+        ["a;b", "b", ""],
+    )
+
+
+@pytest.mark.parametrize(
+    ("first", "is_a_class"),
+    [
+        ("refund,money back", True),
+        ("name,change it", True),
+        ("label,description", False),
+        ("Klasse,Beschreibung", False),
+        ("label,what this class is all about", False),
+        ("verdict,what is meant by it", False),
+    ],
+)
+def test_class_descriptions_need_no_header(first, is_a_class, save, table):
+    path = save(f"{first}\nlate,it has not come\n", "classes.csv")
+    found = read_descriptions(path, lambda: table("text,verdict\na,name\nb,late\n"))
+    assert list(found) == [first.partition(",")[0]] * is_a_class + ["late"]
 
 
 def test_a_late_cell_in_a_last_column_without_a_name(table, cells):

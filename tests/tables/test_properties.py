@@ -45,9 +45,12 @@ def test_any_dialect_reads_back_the_same(effort, table, cells):
             csv.writer(line, delimiter=delimiter, quoting=quoting).writerow(row)
             lines.append(line.getvalue().removesuffix("\r\n") + end)
         content = "".join(lines).encode(encoding)
-        # Random accents do not look like Western text, so that encoding has to be named.
         named = encoding if encoding == "cp1252" else None
-        found = table(gzip.compress(content) if compress else content, encoding=named)
+        found = table(
+            gzip.compress(content) if compress else content,
+            "a.csv" + ".gz" * compress,
+            encoding=named,
+        )
         assert cells(found) == as_columns(rows)
 
     check()
@@ -65,6 +68,15 @@ def test_what_is_written_reads_back_the_same(suffix, effort, tmp_path, cells):
         assert found | {"text": [text or "" for text in found["text"]]} == as_columns(rows)
 
     check()
+
+
+@settings(max_examples=40)
+@given(st.lists(st.text("'=+-@ 1a", max_size=4), min_size=1, max_size=8))
+def test_predictions_in_csv_are_safe_and_read_back_unchanged(tmp_path_factory, cells, texts):
+    path = tmp_path_factory.getbasetemp() / "predictions.csv"
+    write_table([pd.DataFrame({"text": texts, "predicted_label": "a"})], path, overwrite=True)
+    assert cells(open_table([path]))["text"] == texts
+    assert not any(line.lstrip().startswith(("=", "@")) for line in path.read_text().splitlines())
 
 
 def use(table, content, name):

@@ -62,11 +62,10 @@ SAME_AS_CLEAN = {
     "no-last-line-end.csv": CSV.rstrip(),
     "bom.csv": CSV.encode("utf-8-sig"),
     "utf16.csv": CSV.encode("utf-16"),
-    "utf16-without-bom.csv": CSV.encode("utf-16-be"),
     "data.csv.gz": gzip.compress(CSV.encode(), mtime=0),
     "data.csv.bz2": bz2.compress(CSV.encode()),
     "data.csv.xz": lzma.compress(CSV.encode()),
-    "data.zip": zipped(data=CSV),
+    "data.zip": zipped(**{"data.csv": CSV}),
     "title.csv": "Customer survey\n\n" + CSV,
     "padded-title.csv": "Customer survey;\n;\n" + separated(";"),
     "sep.csv": "sep=;\n" + separated(";"),
@@ -76,7 +75,8 @@ SAME_AS_CLEAN = {
     "array.json": json.dumps(RECORDS, indent=2),
     "wrapped.json": json.dumps({"count": 2, "data": RECORDS}),
     "pandas.json": pd.DataFrame(CLEAN).to_json(),
-    "misnamed-json.csv": json.dumps(RECORDS),
+    "no-suffix": json.dumps(RECORDS),
+    "indented.jsonl": "\n".join(json.dumps(record, indent=1) for record in RECORDS),
     "data.parquet": pd.DataFrame(CLEAN).to_parquet(),
     "data.xlsx": workbook(data=SHEET),
     "title-and-notes.xlsx": workbook(notes=[["About"]], data=[["Survey"], [], *SHEET]),
@@ -89,18 +89,15 @@ def test_reads_as_the_clean_file(name, table, cells):
     assert cells(table(SAME_AS_CLEAN[name], name)) == CLEAN
 
 
-def test_windows_1252_is_found_however_late_it_shows(table, cells):
-    content = "text,label\n" + ("plain " * 200 + ",a\n") * 2000 + "déjà “vu” €5,b\n"
-    with pytest.warns(KerasSamWarning, match="Windows-1252"):
-        assert cells(table(content.encode("cp1252")))["text"][-1] == "déjà “vu” €5"
-
-
-@pytest.mark.parametrize(("text", "encoding"), [("очень хорошо", "cp1251"), ("很好吃的饭", "gbk")])
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("déjà “vu”", "cp1252"), ("zażółć", "cp1250"), ("очень хорошо", "cp1251"), ("好吃", "gbk")],
+)
 def test_other_encodings_must_be_named(text, encoding, table, cells):
-    content = f"text,label\n{text},a\n".encode(encoding)
-    with pytest.raises(KerasSamError, match="--encoding"):
-        table(content)
-    assert cells(table(content, encoding=encoding))["text"] == [text]
+    content = ("text,label\n" + f"{'plain ' * 200},a\n" * 1000 + f"{text},a\n").encode(encoding)
+    with pytest.raises(KerasSamError, match=r"line 1002 .*--encoding cp1252"):
+        cells(table(content))
+    assert cells(table(content, encoding=encoding))["text"][-1] == text
 
 
 @pytest.mark.parametrize(
@@ -121,6 +118,8 @@ def test_odd_rows_are_reported(odd_row, report, texts, table, cells):
     [
         ("text,label\nNA,a\nnull,a\n123,a\n007,a\n,a\n", ["NA", "null", "123", "007", ""]),
         ('text\none\n""\n!!!\n', ["one", "", "!!!"]),
+        ("text\n\none\n \ntwo\n\n", ["", "one", "", "two"]),
+        ("text,label\n'=1,a\n", ["'=1"]),
         ("text\nGood, cheap\nBad, dear\n", ["Good, cheap", "Bad, dear"]),
         ('text\n"two\nlines"\nthree\n', ["two\nlines", "three"]),
         (
@@ -147,8 +146,11 @@ REFUSED = {
     "cut.json": ('[{"text": "a"},', "cut short"),
     "numbers.json": ("[1, 2]", "not a record"),
     "cut.parquet": (SAME_AS_CLEAN["data.parquet"][:-20], "cut short"),
-    "text.xlsx": (CSV, "not really"),
-    "old.xls": (b"\xd0\xcf\x11\xe0" + bytes(100), "old .xls"),
+    "text.xlsx": (CSV, "damaged"),
+    "old.xls": (b"\xd0\xcf\x11\xe0" + bytes(100), "Save it as CSV"),
+    "intents.yml": ("nlu:\n- intent: greet\n", "Save it as CSV"),
+    "weka.arff": ("@relation mail\n@data\n", "Save it as CSV"),
+    "utf16-without-bom.csv": (CSV.encode("utf-16-be"), "--encoding"),
     "several.zip": (zipped(a=CSV, b=CSV), "Unpack"),
     "sheets.xlsx": (workbook(first=SHEET, second=SHEET), '"first", "second". Pass --sheet'),
     "columns.csv": (",".join(f"c{i}" for i in range(10_001)), "limit of 10,000"),
@@ -215,7 +217,45 @@ def test_nested_values_become_columns(table, cells, tmp_path):
     assert cells(open_table([tmp_path / "a.parquet"])) == expected
 
 
-def test_json_records_may_cross_the_buffer(table, cells):
+def test_one_json_document_has_a_limit_that_json_lines_lack(table, cells, monkeypatch):
+    monkeypatch.setattr(limits, "JSON_CHARACTERS", 70)
+    assert cells(table(SAME_AS_CLEAN["lines.jsonl"], "a.json")) == CLEAN
+    with pytest.raises(KerasSamError, match=r"limit of 70.*JSON Lines"):
+        table(SAME_AS_CLEAN["array.json"], "a.json")
+
+
+def test_the_named_columns_choose_the_sheet_and_show_a_header(save, cells):
+    others = {f"Report {i}": [["text", "total"], [1, 2]] for i in range(12)}
+    book = save(workbook(**others, Cases=SHEET), "a.xlsx")
+    assert cells(open_table([book], named=["Text", "label"])) == CLEAN
+    with pytest.raises(KerasSamError, match='"Report 11", "Cases"'):
+        open_table([book])
+    tabbed = open_table([save("remark\tteam\nhello\tx\n", "a.txt")], named=["remark"])
+    assert cells(tabbed) == {"remark": ["hello"], "team": ["x"]}
+
+
+def test_hugging_faces_class_names_and_folders(cells, tmp_path):
+    label = {"names": ["low", "high"], "_type": "ClassLabel"}
+    features = {"label": label, "tags": {"feature": label, "_type": "Sequence"}}
+    about = {"huggingface": json.dumps({"info": {"features": features}})}
+    given = pa.table({"label": [1, -1, 0], "tags": [[0, 1], [], [1]]}, metadata=about)
+    expected = {"label": ["high", None, "low"], "tags": [["low", "high"], [], ["high"]]}
+    pq.write_table(given, tmp_path / "a.parquet")
+    with pa.ipc.new_file(tmp_path / "a.feather", given.schema) as file:
+        file.write_table(given)
+    for part in ("test", "train"):
+        (folder := tmp_path / "set" / part).mkdir(parents=True)
+        (folder / "state.json").write_text("{}")
+        with pa.ipc.new_stream(folder / "data-00000-of-00001.arrow", given.schema) as stream:
+            stream.write_table(given)
+    for name in ("a.parquet", "a.feather", "set/train", "set/test/data-00000-of-00001.arrow"):
+        assert cells(open_table([tmp_path / name])) == expected
+    assert cells(open_table([tmp_path / "set"]), ["split"]) == {
+        "split": ["test"] * 3 + ["train"] * 3
+    }
+
+
+def test_json_of_many_escapes(table, cells):
     texts = [f"{i} " + 'é"\\' * 4000 for i in range(120)]
     content = json.dumps([{"text": text, "n": 1.5, "ok": True} for text in texts])
     assert cells(table(content, "a.json"))["text"] == texts
@@ -255,6 +295,8 @@ def test_fasttext_and_plain_lines(table, cells):
     }
     several = table("__label__a one\n__label__a __label__b two\n", "b.txt")
     assert cells(several)["label"] == [["a"], ["a", "b"]]
+    for first in ("Thanks,bye", "text, please", "a;b;c", "one\ttwo"):
+        assert cells(table(f"{first}\n{first}\n", "c.txt")) == {"text": [first] * 2}
     assert cells(table("Good, cheap\n\nBad\n", "c.txt")) == {"text": ["Good, cheap", "", "Bad"]}
 
 

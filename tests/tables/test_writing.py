@@ -24,7 +24,10 @@ def predictions(kept=None, top_k=None):
 def test_csv_on_standard_output(capsys):
     kept = pd.DataFrame({"n": [0.123456789, None], "é": ["=SUM(A1)", "a,\rb"]}, index=[8, 9])
     write_table([predictions(kept)], None, overwrite=False)
-    assert capsys.readouterr().out == (
+    printed = capsys.readouterr()
+    assert printed.err.startswith("1 cell that a spreadsheet would run")
+    assert ".jsonl" in printed.err
+    assert printed.out == (
         "n,é,predicted_label,confidence,p_-1,p_+1\n"
         "0.123456789,'=SUM(A1),+1,0.750000,0.250000,0.750000\n"
         ',"a,\rb",-1,0.999999,0.999999,0.000001\n'

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from keras_sam.cells import listed
+from keras_sam.cells import listed, trimmed
 from keras_sam.errors import KerasSamError
 from keras_sam.tables.source import folded
 from keras_sam.tables.table import Chunk, Table
@@ -23,9 +23,14 @@ class LabelColumns:
         inner = {n: p[-1] for n, p in parts.items() if p[1:] and folded(".".join(p[:-1])) == key}
         if own and "choices" not in inner.values():
             inner = {}
-        if inner:
+        twins = [name for name in table.sources[0].repeated if folded(name) == key]
+        self._repeats = [n for n in table.columns if twins and n.rpartition(" (")[0] == twins[0]]
+        if self._repeats:  # Jira writes each of a row's labels in a column of the same name.
+            self._own, self._inner = None, {name: name for name in self._repeats}
+            self.remembered: str | list[str] = twins[0]
+        elif inner:
             self._own, self._inner = next(iter(own), None), inner
-            self.remembered: str | list[str] = values[0]
+            self.remembered = values[0]
         elif len(names := table.resolve(values)) > 1:
             self._own, self._inner, self.remembered = None, {n: n for n in names}, names
         elif names:
@@ -43,6 +48,8 @@ class LabelColumns:
         if not self._inner:
             return chunk.values(self.names[0])
         rows = zip(*map(chunk.values, self._inner), strict=True)
+        if self._repeats:
+            return [[cell for cell in row if trimmed(cell)] for row in rows]
         objects = [dict(zip(self._inner.values(), row, strict=True)) for row in rows]
         own = [None] * len(objects) if self._own is None else chunk.values(self._own)
         # Label Studio writes one choice as text, and several as an object.

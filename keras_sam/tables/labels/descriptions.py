@@ -1,32 +1,51 @@
 """Words for each class, and classes that have only those."""
 
-from collections.abc import Mapping, Sequence
+import re
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from keras_sam.cells import category_of, listed, quoted, text_of, values_of
+from keras_sam.cells import category_of, counted, listed, quoted, text_of, values_of
 from keras_sam.errors import KerasSamError, suggestion, warn
+from keras_sam.progress import verbosity
 from keras_sam.tables.examples.examples import Examples
 from keras_sam.tables.readers import open_table
+from keras_sam.tables.source import ReadOptions, folded
+from keras_sam.tables.table import Table
 from keras_sam.tasks import Classification, MultiLabel
 
-_MOST_HEADER_WORDS = 2
+_CLASS_HEADER = re.compile(
+    r"(?i)((class|label|category|intent|topic)[ _]?(name|id)?|name|tag|type|team|queue|[ck]lasse"
+    r"|[ck]lasa?|clase|[ck]at[eé]gor[ií][ae]|[eé]tiquet+[ae]|класс|категория|类别|标签|ラベル)"
+)
+_WORDS_HEADER = re.compile(
+    r"(?i)(\w+[ _])?(descri\w+|beschr\w+|omschr\w+|definition|meaning|(key)?words|text|opis"
+    r"|описание|描述|说明|説明)"
+)
 
 
-def read_descriptions(path: str | Path) -> dict[str, str]:
-    """A header is optional: the first row is a class's if it has more words than a header would."""
-    table = open_table([path])
+def read_descriptions(
+    path: str | Path, labelled: Callable[[], Table] | None = None
+) -> dict[str, str]:
+    """The first row is a header only if it reads like one, and names no class.
+
+    `labelled` opens the training data, whose cells and column names settle a doubt.
+    """
+    table = open_table([path], ReadOptions(no_header=True))
     if len(table.columns) != 2:
         raise KerasSamError(
-            f"{table.name} has the columns {listed(table.columns)}. --class-descriptions takes "
-            "two: a class, and words for it."
+            f"{table.name} has {counted(len(table.columns), 'column')}. --class-descriptions "
+            "takes two: a class, and words for it."
         )
-    rows = [tuple(table.columns)] * (len(table.columns[1].split()) > _MOST_HEADER_WORDS)
+    rows: list[tuple[Any, Any]] = []
     for chunk in table.chunks():
         rows += zip(*(values_of(chunk[name]) for name in table.columns), strict=True)
+    if rows and table.columns == ["1", "2"] and _is_header(*map(category_of, rows[0]), labelled):
+        del rows[0]
     descriptions: dict[str, str] = {}
     for label, words in rows:
         if (name := category_of(label)) and (text := text_of(words).strip()):
@@ -34,6 +53,21 @@ def read_descriptions(path: str | Path) -> dict[str, str]:
     if not descriptions:
         raise KerasSamError(f"{table.name} describes no class. Fill in both of its columns.")
     return descriptions
+
+
+def _is_header(first: str, second: str, labelled: Callable[[], Table] | None) -> bool:
+    signs = [_CLASS_HEADER.fullmatch(first), _WORDS_HEADER.fullmatch(second)]
+    if all(signs) or labelled is None:
+        return any(signs)
+    with warnings.catch_warnings(action="ignore"), verbosity(False):  # Training reads it again.
+        table = labelled()
+        if not any(signs) and folded(first) not in map(folded, table.columns):
+            return False
+        return not any(
+            first in map(category_of, chunk.values(name))
+            for chunk in table.located_chunks(table.columns)
+            for name in table.columns
+        )
 
 
 def with_described(examples: Examples, descriptions: Mapping[str, Any] | None) -> Examples:

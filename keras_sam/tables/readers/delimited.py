@@ -15,6 +15,7 @@ from typing import Any
 from keras_sam.cells import counted, listed
 from keras_sam.errors import KerasSamError
 from keras_sam.tables import limits
+from keras_sam.tables.formulas import is_our_output, unescaped
 from keras_sam.tables.readers.grid import SAMPLE_ROWS, Grid, find_header, used_width
 from keras_sam.tables.readers.rows import Row
 from keras_sam.tables.readers.streams import TextFile
@@ -47,6 +48,11 @@ class Delimited(Grid):
         if is_in_doubt and self._has_stray_quotes() and not self._parses_with_quoting():
             self._quote = None
         self.read_header(self._first_rows(), options)
+
+    def rows(self) -> Iterator[Row]:
+        if not is_our_output(self.columns):
+            return super().rows()
+        return ((row, size, list(map(unescaped, cells))) for row, size, cells in super().rows())
 
     def _first_rows(self) -> Iterator[Row]:
         rows = self.raw_rows(self._file.beginning())

@@ -36,6 +36,8 @@ _LONGEST_LITERAL = 500_000
 def dump_kind(file: TextFile) -> str | None:
     if file.start(100).startswith("{'asin'"):
         return "amazon product"
+    if not re.search(r'"(asin|business_id|user_id)"', file.start()):
+        return None
     _, _, record = next(json_records(file), (0, 0, {}))
     keys = {key.partition(".")[0] for key in record}
     return next((kind for kind, needed in _KINDS.items() if needed <= keys), None)

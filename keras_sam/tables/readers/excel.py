@@ -9,7 +9,7 @@ from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
-from keras_sam.cells import listed, quoted
+from keras_sam.cells import listed, quoted, text_of
 from keras_sam.errors import KerasSamError
 from keras_sam.progress import note
 from keras_sam.tables import limits
@@ -22,23 +22,15 @@ from keras_sam.tables.source import ReadOptions, folded
 _ESCAPE = re.compile(r"_x(00[01][0-9A-F]|FFF[EF])_")
 
 
-def is_workbook(path: Path) -> bool:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return "xl/workbook.xml" in archive.namelist()
-    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError):
-        return False
-
-
 class Sheet(Grid):
     implies_decimal_point = False
 
-    def __init__(self, path: Path, options: ReadOptions) -> None:
+    def __init__(self, path: Path, options: ReadOptions, wanted: set[str]) -> None:
         super().__init__(str(path))
         self._path = path
         self._has_bare_formulas = self._inspect()
         with self._open() as book:
-            self._title = self._choose(book, options.sheet)
+            self._title = self._choose(book, options.sheet, wanted)
         self.read_header(self.raw_rows(), options)
 
     def usual_length(self, rows: list[Sequence[Any]]) -> int:
@@ -89,25 +81,29 @@ class Sheet(Grid):
                         tail = block[-16:]
         return bare_formulas
 
-    def _choose(self, book: Any, wanted: str | None) -> str:
+    def _choose(self, book: Any, name: str | None, wanted: set[str]) -> str:
         titles = [sheet.title for sheet in book.worksheets]
-        if wanted is not None:
+        if name is not None:
             for title in titles:
-                if folded(title) == folded(wanted):
+                if folded(title) == folded(name):
                     return title
             raise KerasSamError(
-                f"{self.name} has no sheet {quoted(wanted)}, only {listed(titles)}."
+                f"{self.name} has no sheet {quoted(name)}, only {listed(titles, 100)}."
             )
-        widths = {
-            sheet.title: max(map(used_width, islice(sheet.values, SAMPLE_ROWS)), default=0)
-            for sheet in book.worksheets
-            if sheet.sheet_state == "visible"
-        }
-        filled = [title for title, width in widths.items() if width]
+        visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
+        tops = {sheet.title: list(islice(sheet.values, SAMPLE_ROWS)) for sheet in visible}
+        filled = [title for title, rows in tops.items() if any(map(used_width, rows))]
+        fitting = [
+            title
+            for title in filled
+            if wanted and any(wanted <= {folded(text_of(c)) for c in row} for row in tops[title])
+        ]
         # Beside a real table, a sheet with one column is taken for notes.
-        tables = [title for title in filled if widths[title] > 1] or filled
+        tables = fitting or [t for t in filled if max(map(used_width, tops[t])) > 1] or filled
         if len(tables) > 1:
-            raise KerasSamError(f"{self.name} has the sheets {listed(filled)}. Pass --sheet NAME.")
+            raise KerasSamError(
+                f"{self.name} has the sheets {listed(tables, 100)}. Pass --sheet NAME."
+            )
         if len(filled) > 1:
             note(f"{self.name}: reading the sheet {quoted(tables[0])}; --sheet chooses another.")
         return (tables or titles)[0]

@@ -8,7 +8,7 @@ from keras_sam.cells import listed
 from keras_sam.progress import note
 from keras_sam.tables import limits
 from keras_sam.tables.readers.rows import Row, RowSource
-from keras_sam.tables.readers.streams import TextFile, open_bytes, warn_of_windows_encoding
+from keras_sam.tables.readers.streams import TextFile, open_bytes
 from keras_sam.tables.source import PART_WORDS, part_named_in
 
 # No suffix, or the number or hash that a mail archive puts there.
@@ -55,7 +55,6 @@ class ClassFolders(RowSource):
         super().__init__(str(folder))
         self._folder, self._encoding = folder, encoding
         self._names = [path.relative_to(folder).parts for path in documents]
-        self._encodings_reported = False
         self._nested = _has_parts(self._names)
         self.set_columns(["text", *["split"] * self._nested, "label", "file"])
         outer = sorted({name[0] for name in self._names})
@@ -79,15 +78,9 @@ class ClassFolders(RowSource):
     def _text(self, path: Path) -> str:
         if path.suffix.lower() == ".eml":
             return _mail(path)
-        file = TextFile(path, self._encoding, quiet=True)
-        text = ""
-        for block in file.blocks():
-            text += block
-            if len(text) > limits.ROW_CHARACTERS:
-                raise limits.too_long(str(path))
-        if file.is_guessed and not self._encodings_reported:
-            self._encodings_reported = True
-            warn_of_windows_encoding(f"{path} (and perhaps others beside it)")
+        text = TextFile(path, self._encoding).start(limits.ROW_CHARACTERS + 2)
+        if len(text) > limits.ROW_CHARACTERS:
+            raise limits.too_long(str(path))
         return text.rstrip("\0")
 
 

@@ -107,9 +107,13 @@ class Grid(RowSource):
 
         last = self._last_header_row
         for number, size, cells in self.raw_rows():
-            if number <= self._last_header_row or not cells:
+            # A lone column writes an empty cell as a blank row. Those at a file's end are padding.
+            if number <= self._last_header_row or not (cells or (width == 1 and self.is_live)):
                 continue
-            if number > last + 1:
+            if width == 1:
+                yield from ((blank, 0, [""]) for blank in range(last + 1, number))
+                cells = cells or [""]
+            elif number > last + 1:
                 record("blank, and skipped", last + 1, number - last - 1)
             last = number
             if cells == self._header and width > 1:

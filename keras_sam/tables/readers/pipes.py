@@ -1,8 +1,10 @@
 """Standard input and named pipes, which can be read only once."""
 
 import io
+import os
 import re
 import shutil
+import stat
 import sys
 import tempfile
 import weakref
@@ -15,10 +17,17 @@ from keras_sam.errors import KerasSamError
 from keras_sam.tables.readers.streams import BLOCK, TextFile
 
 STANDARD_INPUT = "-"
-# What is not whole line by line: a binary or compressed file, UTF-16, or a JSON document.
+# A pipe has no name to tell its format.
+_SUFFIXES = {
+    b"\x1f\x8b": ".gz",
+    b"BZh9": ".bz2",
+    b"\xfd7zXZ": ".xz",
+    b"PAR1": ".parquet",
+    b"PK\3\4": ".xlsx",
+}
+# What is not whole line by line: a binary file, UTF-16, or a JSON document.
 _NOT_LINES = re.compile(
-    rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|PK\x03\x04|PAR1|\xff\xfe|\xfe\xff|.*[\0-\x08]"
-    rb"|\s*(\[\s*([\[{\"]|$)|\{(?!.*\}\s*$))",
+    rb"\x1f\x8b|BZh9|PAR1|\xff\xfe|\xfe\xff|.*[\0-\x08]|\s*(\[\s*([\[{\"]|$)|\{(?!.*\}\s*$))",
     re.MULTILINE,
 )
 
@@ -51,9 +60,6 @@ class LiveText(TextFile):
     def start(self, characters: int = BLOCK) -> str:
         return TextFile.start(self.beginning(), characters)
 
-    def blocks(self) -> Iterator[str]:
-        return self.lines()
-
     @contextmanager
     def _bytes(self) -> Iterator[IO[bytes]]:
         yield io.BufferedReader(_Joined(self._head, self._rest), BLOCK)
@@ -81,7 +87,8 @@ def open_pipe(path: Path, encoding: str | None, live: bool) -> Path | LiveText:
         getattr(sys.stdin.buffer, "raw", sys.stdin.buffer) if is_standard else path.open("rb", 0)
     )
     head = b""
-    if live and not stream.seekable():
+    # Windows calls a pipe seekable, so only its type tells it from a redirected file.
+    if live and not stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
         while not re.search(rb"\S.*\n", re.sub(rb"^sep=.\r?\n", b"", head)) and len(head) < BLOCK:
             if not (more := stream.read(BLOCK)):
                 break
@@ -90,7 +97,9 @@ def open_pipe(path: Path, encoding: str | None, live: bool) -> Path | LiveText:
             if b"\n" in head and not _NOT_LINES.match(head.removeprefix(b"\xef\xbb\xbf")):
                 return LiveText(name, head, stream, encoding)
     folder = tempfile.mkdtemp(prefix="keras-sam-")
-    saved = SavedPipe(folder, path.name)
+    head = head or stream.read(BLOCK)
+    suffix = next((each for start, each in _SUFFIXES.items() if head.startswith(start)), "")
+    saved = SavedPipe(folder, path.name if path.suffix else f"piped{suffix}")
     saved.shown = name
     weakref.finalize(saved, shutil.rmtree, folder, ignore_errors=True)
     with saved.open("wb") as copy:

@@ -1,6 +1,8 @@
 """JSON Lines and JSON arrays, read one record at a time."""
 
+import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
@@ -9,7 +11,6 @@ from keras_sam.cells import listed, quoted, text_of
 from keras_sam.errors import KerasSamError, warn
 from keras_sam.progress import Progress
 from keras_sam.tables import limits
-from keras_sam.tables.readers.json_values import Scanner
 from keras_sam.tables.readers.rows import Row, RowSource, Spool
 from keras_sam.tables.readers.streams import TextFile
 from keras_sam.tables.source import folded, part_named_in
@@ -17,6 +18,7 @@ from keras_sam.tables.source import folded, part_named_in
 Record = dict[str, Any]
 # A record's number in its file, its size in characters, and the record.
 Located = tuple[int, int, Record]
+_BETWEEN_VALUES = re.compile(r"[\s,\x1a\x1e]*")
 
 
 class Records(RowSource):
@@ -70,14 +72,14 @@ class LiveRecords(Records):
 
 def json_records(file: TextFile) -> Iterator[Located]:
     """The file's records, with nested objects flattened to keys such as "votes.useful"."""
-    values = Scanner(file).values(arrays_are_rows=_arrays_are_rows(file.start()))
+    values = _json_values(file)
     first = list(islice(values, 1))
     if first and (rows := _unwrapped(first[0][2], str(file.path))):
-        line, size, _ = first[0]
+        size = first[0][1]
         second = list(islice(values, 1))
-        first = first + second if second else [(line, size // len(rows), row) for row in rows]
+        first = first + second if second else [(0, size // len(rows), row) for row in rows]
     for number, (line, size, value) in enumerate(chain(first, values), 1):
-        where = f"{file.path}, line {line}"
+        where = f"{file.path}, line {line}" if line else f"{file.path}, record {number}"
         yield number, size, flattened(_record(value, where), where)
 
 
@@ -92,9 +94,49 @@ def _record(value: Any, where: str) -> Record:
     return {"text": value} if isinstance(value, str) else value
 
 
-def _arrays_are_rows(start: str) -> bool:
-    """Whether the lines are such as ["some text", "label"], and not one array of all rows."""
-    return bool(re.match(r"\s*\[ *[^\s\[{][^\n]*\]\s*\n\s*\[", start))
+def _json_values(file: TextFile) -> Iterator[tuple[int, int, Any]]:
+    """Each with its line, if it has one to itself, and its size. Only JSON Lines can stream."""
+    start = file.start()
+    has_a_row_to_a_line = re.match(r"\s*(\{.*\},?\s*\n|\[.*\]\s*\n\s*\[)", start)
+    has_a_long_row = ".jsonl" in file.path.suffixes and re.fullmatch(r"\{.*", start)
+    if has_a_row_to_a_line or has_a_long_row or file.is_live:
+        for number, line in enumerate(file.lines(), 1):
+            yield from ((number, len(line), value) for value in _decoded(line, file, number))
+        return
+    if len(text := file.start(limits.JSON_CHARACTERS + 2)) > limits.JSON_CHARACTERS:
+        raise KerasSamError(
+            f"{file.path} is past the limit of {limits.JSON_CHARACTERS:,} characters for one JSON "
+            "document. Save it as JSON Lines, with one record to a line."
+        )
+    rows = [r for v in _decoded(text, file, 1) for r in (v if isinstance(v, list) else [v])]
+    yield from ((0, len(text) // len(rows), row) for row in rows)
+
+
+def _decoded(text: str, file: TextFile, line: int) -> Iterator[Any]:
+    end = 0
+    try:
+        while (start := _BETWEEN_VALUES.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+            value, end = _DECODER.raw_decode(text, start)
+            yield value
+    except RecursionError:
+        raise limits.too_deep(f"{file.path}, line {line}") from None
+    except ValueError as error:
+        line += text.rstrip().count("\n", 0, getattr(error, "pos", 0))
+        reason = getattr(error, "msg", str(error)[:80]).removesuffix(" at")
+        raise KerasSamError(
+            f"{file.path}, line {line}: the record is not valid JSON ({reason}), or is cut short. "
+            "Fix or remove it."
+        ) from error
+
+
+def _object(pairs: list[tuple[str, Any]]) -> Record:
+    if len(record := dict(pairs)) < len(pairs):
+        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise ValueError(f"the key {quoted(repeated)} appears twice")
+    return record
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, strict=False)
 
 
 def _unwrapped(value: Any, where: str) -> list[Any] | None:
@@ -129,6 +171,8 @@ def flattened(record: Record, where: str, prefix: str = "", depth: int = 1) -> R
     flat: Record = {}
     for key, value in record.items():
         name = prefix + text_of(key)
+        if isinstance(value, str) and len(value) > limits.ROW_CHARACTERS:
+            raise limits.too_long(where)
         if isinstance(value, list):
             _check_depth(value, where, depth)
         cells = flattened(value, where, name + ".", depth + 1) if type(value) is dict else None
