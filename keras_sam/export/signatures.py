@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_sam import catalog
+from keras_sam.cells.numbers import NUMBER_WORDS
 from keras_sam.explain.signature import explain_signature
 from keras_sam.export.names import (
     DEFAULT,
@@ -24,7 +25,6 @@ from keras_sam.runtime.keras_network import graph
 from keras_sam.runtime.names import EMBEDDING
 from keras_sam.runtime.outputs import named_outputs
 from keras_sam.runtime.predictor import Predictor
-from keras_sam.tables.numbers import NUMBER_WORDS
 
 Tensors = dict[str, tf.Tensor]
 

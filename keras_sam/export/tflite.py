@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from keras_sam import __version__
+from keras_sam.cells.numbers import NUMBER_WORDS
 from keras_sam.errors import KerasSamError
 from keras_sam.export import predict
 from keras_sam.export.checks import Report, check_close, check_labels, failure, main_outputs
@@ -26,7 +27,6 @@ from keras_sam.runtime import card
 from keras_sam.runtime.folder import model_card
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import Columns
-from keras_sam.tables.numbers import NUMBER_WORDS
 
 # How far quantising may move a row's `main_outputs`, on average over the rows checked.
 _ALLOWED_SHIFT = {"int8": 0.03, "float16": 0.003}

@@ -72,7 +72,7 @@ def default_rules() -> Rules:
         "block_markup": _tags(_BLOCK_TAGS),
         "inline_markup": _tags(_INLINE_TAGS),
         "entities": " ".join(f"{name}={code:x}" for name, code in entities.items()),
-        "folds": fold_table(_fold),
+        "folds": fold_table(_fold_dotless),
         # The last is the dot left by a decomposed Turkish capital.
         "compositions": compositions(_fold) + "i\u0307i",
         "hangul": "join",
@@ -108,6 +108,11 @@ def _fold(character: str) -> str:
     if plain == character or " " in plain or len(plain) > LONGEST_FOLD:
         return character
     return "".join(map(_fold, plain))
+
+
+def _fold_dotless(character: str) -> str:
+    """The capital I stands for both of Turkish's small ones, so they must be one letter."""
+    return _fold(character).replace("ı", "i")
 
 
 @cache

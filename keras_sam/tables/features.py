@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from keras_sam.cells import category_of, has_text, text_of
+from keras_sam.cells.conventions import Cells, Origin, Request
+from keras_sam.cells.dates import DateColumn, placeholder_days
+from keras_sam.cells.numbers import NumberColumn
 from keras_sam.errors import KerasSamError
 from keras_sam.tables import limits
-from keras_sam.tables.dates import DateColumn, placeholder_days
 from keras_sam.tables.in_memory import as_table
-from keras_sam.tables.numbers import NumberColumn, NumberColumns
-from keras_sam.tables.source import Source
 from keras_sam.tables.table import Chunk, Table
 
 # Object arrays of str for text, categories and ISO 8601 dates ("" is missing); float32 for
@@ -79,17 +79,17 @@ def features_beside(
     """In one pass, each chunk's features and its `kept` columns as they were given."""
     if schema.text:
         table = table.with_text(schema.text)
-    numbers = [NumberColumn(table, name, schema.readers.get(name)) for name in schema.numeric]
-    dates = [DateColumn(table, name, schema.readers.get(name)) for name in schema.dates]
+    numbers = [table.numbers(name, schema.readers.get(name)) for name in schema.numeric]
+    dates = [table.dates(name, schema.readers.get(name)) for name in schema.dates]
 
     def convert(chunk: Chunk) -> tuple[Columns, pd.DataFrame | None]:
-        values = NumberColumns(numbers).read(chunk).T if numbers else np.zeros((0, 0))
+        values = chunk.numbers(numbers) if numbers else np.zeros((0, 0))
         return _columns(chunk, schema, values, dates), chunk.frame[list(kept)] if kept else None
 
     return map(convert, table.located_chunks([*schema.columns, *kept], positions))
 
 
-def _columns(chunk: Chunk, schema: Schema, numbers: np.ndarray, dates: list[DateColumn]) -> Columns:
+def _columns(chunk: Cells, schema: Schema, numbers: np.ndarray, dates: list[DateColumn]) -> Columns:
     bounded = numbers.clip(-limits.NUMBER, limits.NUMBER).astype(np.float32, order="C")
     return {
         **{name: _texts(chunk, name, text_of) for name in schema.text},
@@ -102,18 +102,19 @@ def _columns(chunk: Chunk, schema: Schema, numbers: np.ndarray, dates: list[Date
 def with_readers(table: Table, schema: Schema, positions: np.ndarray | None = None) -> Schema:
     """The schema, once it has learnt from these rows how its numbers and dates are written."""
     prior = schema.readers
-    numbers = [NumberColumn(table, n, prior.get(n), learning=True) for n in schema.numeric]
-    dates = [DateColumn(table, n, prior.get(n), learning=True) for n in schema.dates]
+    numbers = [table.numbers(n, prior.get(n), learning=True) for n in schema.numeric]
+    dates = [table.dates(n, prior.get(n), learning=True) for n in schema.dates]
     if not (columns := [*numbers, *dates]):
         return schema
     for chunk in table.located_chunks([column.name for column in columns], positions):
-        for column in (NumberColumns(numbers), *dates):
+        chunk.numbers(numbers)
+        for column in dates:
             column.read(chunk)
     learnt = {column.name: fitted for column in columns if (fitted := column.learnt())}
     return replace(schema, readers={**prior, **learnt})
 
 
-def _texts(chunk: Chunk, name: str, spell: Callable[[Any], str]) -> np.ndarray:
+def _texts(chunk: Cells, name: str, spell: Callable[[Any], str]) -> np.ndarray:
     values = chunk.values(name)
     for position, value in enumerate(values):
         if type(value) is not str and not has_text(value):
@@ -140,31 +141,11 @@ def read_features(X: Any, schema: Schema) -> Columns:
     }
 
 
-class _Request(Source):
-    is_live = True  # It is one chunk, so there is nothing to look ahead to.
-
-    def read(self, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
-        raise NotImplementedError
-
-
-class _RequestChunk(Chunk):
-    """Its frame is only a dict of cells, since pandas would cost more than a small prediction."""
-
-    def values(self, column: str) -> list[Any]:
-        return list(self.frame[column])
-
-    def row(self, position: int) -> int:
-        return position + 1
-
-
 def read_cells(cells: Mapping[str, Sequence[Any]], schema: Schema, name: str) -> Columns:
     """One request's raw cells by column, read as a file with that `name` would be."""
-    chunk = _RequestChunk(_Request(name), cells)
-    table, fitted = Table([chunk.source]), schema.readers
-    readers = (NumberColumn(table, column, fitted.get(column)) for column in schema.numeric)
-    numbers = np.array([reader.parse(chunk.values(reader.name), chunk) for reader in readers])
-    dates = [DateColumn(table, column, fitted.get(column, {})) for column in schema.dates]
-    return _columns(chunk, schema, np.where(np.isfinite(numbers), numbers, np.nan), dates)
+    request, fitted = Request(Origin(name), cells), schema.readers
+    numbers = np.array([NumberColumn(n, fitted.get(n)).read(request) for n in schema.numeric])
+    return _columns(request, schema, numbers, [DateColumn(n, fitted.get(n)) for n in schema.dates])
 
 
 def text_fingerprints(columns: Columns, schema: Schema) -> np.ndarray:

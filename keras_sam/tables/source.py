@@ -12,7 +12,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from keras_sam.cells import quoted
-from keras_sam.errors import KerasSamError, warn
+from keras_sam.cells.conventions import Origin
+from keras_sam.errors import KerasSamError
 from keras_sam.tables import limits
 
 # Headers that mark a column as the documents, likeliest first.
@@ -70,23 +71,18 @@ class ReadOptions:
             object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name)
 
 
-class Source(ABC):
+class Source(Origin, ABC):
     """One file, folder or frame, which can be read any number of times."""
 
-    # Whether the format itself suggests that a lone "1.234" has a decimal point.
-    implies_decimal_point = True
     # Whether the names came from a row of cells, which might have been data.
     has_header = False
     # Whether rows are still arriving, so that they can be read only once.
     is_live = False
 
     def __init__(self, name: str) -> None:
-        self.name = name
+        super().__init__(name)
         self.columns: list[str] = []
         self.repeated: dict[str, int] = {}
-        # What column readers have settled about this file, so that later passes need not look.
-        self.conventions: dict[object, str] = {}
-        self._warned: set[str] = set()
 
     @abstractmethod
     def read(self, columns: Sequence[str]) -> Iterator[pd.DataFrame]:
@@ -98,11 +94,6 @@ class Source(ABC):
 
     def where(self, row: int) -> str:
         return f"{self.name}, row {row}"
-
-    def warn_once(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            warn(message)
 
     def set_columns(self, names: Sequence[str]) -> None:
         """A repeated name gets a number, so that the plain name is refused only if it is used."""

@@ -9,6 +9,9 @@ import numpy as np
 import pandas as pd
 
 from keras_sam.cells import listed, quoted, values_of
+from keras_sam.cells.conventions import Fitted
+from keras_sam.cells.dates import DAY_FIRST, MONTH_FIRST, DateColumn
+from keras_sam.cells.numbers import NumberColumn
 from keras_sam.errors import KerasSamError, suggestion
 from keras_sam.tables.source import ReadOptions, Source, folded
 
@@ -23,13 +26,30 @@ class Chunk:
     def values(self, column: str) -> list[Any]:
         return values_of(self.frame[column])
 
-    def row(self, position: int) -> int:
-        return self.frame.index[position]
-
     def cell(self, column: str, position: int) -> str:
         """The opening of a message about one cell."""
-        where, value = self.source.where(self.row(position)), self.values(column)[position]
+        where, value = self.source.where(self.frame.index[position]), self.values(column)[position]
         return f"{where}: column {quoted(column)} holds {quoted(value)}"
+
+    def whole_column(self, column: str) -> Iterator[str]:
+        for other in (
+            [self] if self.source.is_live else Table([self.source]).located_chunks([column])
+        ):
+            yield from dict.fromkeys(c for c in other.values(column) if isinstance(c, str))
+
+    def numbers(self, readers: Sequence[NumberColumn]) -> np.ndarray:
+        """`(columns, rows)` in one go, since pandas costs much for each column."""
+        frame = self.frame[[reader.name for reader in readers]]
+        typed = np.array([dtype.kind in "biuf" for dtype in frame.dtypes], bool)
+        numbers = np.empty(frame.shape[::-1])
+        if typed.any():
+            numbers[typed] = frame.loc[:, typed].to_numpy(np.float64, na_value=np.nan).T
+        if not typed.all():
+            cells = frame.loc[:, ~typed].to_numpy(object)
+            columns = np.where(pd.isna(cells), np.array(None), cells).T.tolist()
+            for position, values in zip(np.flatnonzero(~typed), columns, strict=True):
+                numbers[position] = readers[position].read(self, values)
+        return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
 class Table:
@@ -45,6 +65,15 @@ class Table:
     def with_text(self, names: Sequence[str]) -> "Table":
         """The table for a model with these text columns. Bare documents take the name of one."""
         return Table([source.with_text(names) for source in self.sources], self.options)
+
+    def numbers(
+        self, name: str, fitted: Fitted | None = None, learning: bool = False
+    ) -> NumberColumn:
+        return NumberColumn(name, fitted, self.options.decimal, learning)
+
+    def dates(self, name: str, fitted: Fitted | None = None, learning: bool = False) -> DateColumn:
+        told = {True: DAY_FIRST, False: MONTH_FIRST, None: None}[self.options.day_first]
+        return DateColumn(name, fitted, told, learning)
 
     def resolve(self, values: Sequence[str]) -> list[str]:
         """The headers that flag values name. A value that is no header is split at commas."""

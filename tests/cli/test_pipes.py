@@ -197,7 +197,8 @@ def test_a_file_is_read_once(name, tmp_path, monkeypatch):
     ):
         count[0] = 0
         main(list(map(str, command)))
-        assert 1 <= count[0] / path.stat().st_size < 1.4
+        passes = 2 if command[0] == "train" else 1  # One is for its checksum.
+        assert 1 <= count[0] / path.stat().st_size < passes + 0.4
 
     # Labels from text stay text, and scoring matches them with numbers.
     classifier = keras_sam.load(tmp_path / "m")

@@ -4,6 +4,7 @@ import unicodedata
 import pytest
 
 from keras_sam.features.rules import default_rules
+from keras_sam.features.tokenizer import Spelling
 from tests.features.helpers import bert_rules, make_tokenizer, split
 
 
@@ -96,3 +97,8 @@ def test_rules_are_small_json():
     saved = json.dumps(default_rules())
     assert json.loads(saved) == default_rules()
     assert len(saved) < 80_000
+
+
+def test_turkish_capitals_match_their_small_letters():
+    spell = Spelling(default_rules()).normalise
+    assert spell("SICAK İÇECEK") == spell("sıcak içecek")

@@ -134,12 +134,12 @@ def test_categorical_auto_takes_short_names_that_repeat(capsys):
         "tags": [["a"], ["b"]] * 15,
         "remark": [f"remark {i}" for i in range(30)],
         "user_id": ["u1", "u2"] * 15,
-        "team": ["a", "b"] * 15,
+        "team": ["a"] * 15 + ["b"] * 15,
     }
     X = pd.DataFrame(columns)
     examples = examples_from(X, X["team"], text="body", categorical="auto")
     assert examples.schema.categorical == ("shop", "paid", "floor")
-    assert 'free text: "remark", "user_id"' in capsys.readouterr().err
+    assert 'seldom repeat: "remark"' in capsys.readouterr().err
 
 
 def test_a_shuffled_index_is_paired_by_position_with_a_warning():

@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 
 from keras_sam.cells import SEQUENCES, category_of, listed
+from keras_sam.cells.conventions import UnreadableError
+from keras_sam.cells.numbers import NUMBER_WORDS, readings
 from keras_sam.errors import KerasSamError, warn
 from keras_sam.progress import note
-from keras_sam.tables.conventions import UnreadableError
-from keras_sam.tables.dates import DateColumn
 from keras_sam.tables.examples.examples import TRAIN, Examples
-from keras_sam.tables.numbers import NUMBER_WORDS, NumberColumn, readings
 from keras_sam.tables.source import PART_WORDS
 from keras_sam.tables.table import Chunk, Table
 
@@ -43,17 +42,17 @@ class _Candidate:
     """What one pass shows about a column."""
 
     def __init__(self, table: Table, name: str) -> None:
-        self.name, self.reader = name, NumberColumn(table, name, learning=True)
+        self.name, self.reader = name, table.numbers(name, learning=True)
         self.fault: KerasSamError | None = None  # why it is not numeric
         self.numbers, self.texts = np.zeros(0), dict[str, None]()  # the first ones
         self.filled, self.is_nested, self.is_typed_category = 0, False, False
         self.dates: bool | None = None
-        self._date_reader = DateColumn(table, name)
+        self._date_reader = table.dates(name)
 
     def add(self, chunk: Chunk) -> None:
         self.is_typed_category |= chunk.frame[self.name].dtype == "category"
         try:
-            numbers = np.zeros(0) if self.fault else self.reader.read(chunk)
+            numbers = np.zeros(0) if self.fault else chunk.numbers([self.reader])[0]
             if len(self.numbers) < _MOST_SAMPLED:
                 self.numbers = np.append(self.numbers, numbers[~np.isnan(numbers)])
         except KerasSamError as error:

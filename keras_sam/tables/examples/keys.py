@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from keras_sam.cells import category_of, quoted, trimmed
+from keras_sam.cells.conventions import Fitted, UnreadableError
+from keras_sam.cells.numbers import readings
 from keras_sam.errors import KerasSamError, warn
-from keras_sam.tables.conventions import Fitted, UnreadableError
-from keras_sam.tables.dates import DateColumn
 from keras_sam.tables.examples.examples import TEST, TRAIN, VALID
-from keras_sam.tables.numbers import NumberColumn, readings
 from keras_sam.tables.table import Chunk, Table
 
 PARTS = {
@@ -77,8 +76,8 @@ def read_times(
     """Numbers that sort as the column's dates, times or numbers do."""
 
     chunks, times = table.located_chunks([column], positions), [np.zeros(0)]
-    numbers, is_number = NumberColumn(table, column), None
-    dates = DateColumn(table, column, prior, learning=True)
+    numbers, is_number = table.numbers(column), None
+    dates = table.dates(column, prior, learning=True)
     for chunk in chunks:
         is_number = bool(readings(chunk.values(column)[0])) if is_number is None else is_number
         try:

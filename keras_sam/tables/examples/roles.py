@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from keras_sam.cells import listed, quoted
+from keras_sam.cells.conventions import Fitted
+from keras_sam.cells.numbers import readings
 from keras_sam.errors import KerasSamError
 from keras_sam.progress import note
-from keras_sam.tables.conventions import Fitted
 from keras_sam.tables.features import Schema
-from keras_sam.tables.numbers import readings
 from keras_sam.tables.source import TEXT_NAMES, folded
 from keras_sam.tables.table import Table
 

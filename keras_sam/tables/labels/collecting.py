@@ -18,11 +18,11 @@ from keras_sam.cells import (
     text_of,
     trimmed,
 )
+from keras_sam.cells.numbers import readings
 from keras_sam.errors import KerasSamError, warn
 from keras_sam.tables import limits
 from keras_sam.tables.labels.advice import report_spellings, warn_of_joined_labels
 from keras_sam.tables.labels.notation import ONE_A_ROW, Notation, NotLabelsError
-from keras_sam.tables.numbers import readings
 from keras_sam.tables.table import Chunk
 from keras_sam.tasks import Classification, MultiLabel, classification_task
 

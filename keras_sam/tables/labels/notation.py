@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from keras_sam.cells import SEQUENCES, is_missing, quoted, text_of
+from keras_sam.cells.numbers import readings
 from keras_sam.errors import KerasSamError
 from keras_sam.tables.labels.literals import is_from_label_studio, label_studio_answers, literal
-from keras_sam.tables.numbers import readings
 from keras_sam.tables.source import folded
 from keras_sam.tasks import Classification, MultiLabel, SingleLabel
 

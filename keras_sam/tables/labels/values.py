@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from keras_sam.cells.conventions import Fitted, UnreadableError
 from keras_sam.errors import KerasSamError
 from keras_sam.tables import limits
-from keras_sam.tables.conventions import Fitted, UnreadableError
 from keras_sam.tables.in_memory import as_table, unwrapped
-from keras_sam.tables.numbers import NumberColumn
 from keras_sam.tables.table import Chunk, Table
 
 TARGET = "(target)"  # Its key among a schema's readers, whatever its column is called.
@@ -33,13 +32,13 @@ class ValueCells:
             raise KerasSamError(f"--label names {len(names)} columns, but {_ONE_NUMBER}")
         self.subject, self._name = subject, names[0]
         self.column, self._parts = (
-            NumberColumn(table, names[0], fitted, learning=learning),
+            table.numbers(names[0], fitted, learning),
             [np.zeros(0)],
         )
 
     def add(self, cells: Any, chunk: Chunk) -> None:
         try:
-            values = self.column.read(chunk)
+            values = chunk.numbers([self.column])[0]
         except UnreadableError as error:
             raise KerasSamError(
                 f"{error.fault}, but a regression needs one. Fix the cell, or predict classes: "

@@ -11,10 +11,10 @@ from functools import lru_cache
 from typing import Any
 
 from keras_sam.cells import counted, text_of
+from keras_sam.cells.numbers import readings
 from keras_sam.errors import KerasSamError
 from keras_sam.progress import Progress, note
 from keras_sam.tables import limits
-from keras_sam.tables.numbers import readings
 from keras_sam.tables.readers.records import Located, Record, Records, flattened, json_records
 from keras_sam.tables.readers.rows import Row, Spool
 from keras_sam.tables.readers.streams import TextFile

@@ -5,7 +5,6 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
@@ -16,10 +15,8 @@ import pandas as pd
 import pyarrow as pa
 
 from keras_sam.cells import listed, quoted, text_of
+from keras_sam.cells.conventions import Cells, ColumnReader, UnreadableError
 from keras_sam.errors import KerasSamError
-from keras_sam.tables.conventions import ColumnReader, UnreadableError
-from keras_sam.tables.source import ReadOptions
-from keras_sam.tables.table import Chunk
 
 _MISSING = (
     *("", "na", "n/a", "n.a.", "nan", "null", "none", "<na>", "\\n", "-", "--", "—", "?", "."),
@@ -129,15 +126,12 @@ class NumberColumn(ColumnReader):
     MISFIT = 'the decimal mark is "{}". Write the whole column one way, and check --decimal.'
     _has_bare_numbers = False
 
-    def _flag(self, options: ReadOptions) -> str | None:
-        return options.decimal
+    def read(self, chunk: Cells, values: list[Any] | None = None) -> np.ndarray:
+        """As float64, with NaN for what is missing. `values` are the cells, if they are at hand."""
+        numbers = self._parsed(chunk.values(self.name) if values is None else values, chunk)
+        return np.where(np.isfinite(numbers), numbers, np.nan)
 
-    def read(self, chunk: Chunk) -> np.ndarray:
-        """As float64, with NaN for what is missing."""
-        return NumberColumns([self]).read(chunk)[:, 0]
-
-    def parse(self, values: list[Any], chunk: Chunk) -> np.ndarray:
-        """`values` are this column's cells in the chunk."""
+    def _parsed(self, values: list[Any], chunk: Cells) -> np.ndarray:
         if len(values) >= _FEW_CELLS:
             plain = _plain_numbers(values, points=self._chosen(chunk) == ".")
             if plain is not None:
@@ -147,7 +141,7 @@ class NumberColumn(ColumnReader):
             self._learn_units(values, chunk)
         return self._values(values, chunk)
 
-    def _learn_units(self, values: list[Any], chunk: Chunk) -> None:
+    def _learn_units(self, values: list[Any], chunk: Cells) -> None:
         """A unit counts if most numbers have one, so that a slip such as "12a" is still refused."""
         cells = map(_measured, {value for value in values if isinstance(value, str)})
         counts = Counter(unit for found, unit in cells if any(abs(n) > 0 for n in found.values()))
@@ -165,7 +159,7 @@ class NumberColumn(ColumnReader):
             if not (self._has_bare_numbers and _MAGNITUDE.fullmatch(unit)):
                 self.fitted["units"] = [unit]
 
-    def _readings(self, cell: Any, chunk: Chunk) -> dict[str, float]:
+    def _readings(self, cell: Any, chunk: Cells) -> dict[str, float]:
         found, unit = _measured(cell)
         if not unit:
             return found
@@ -173,14 +167,14 @@ class NumberColumn(ColumnReader):
             return found if any(_same_unit(unit, other) for other in known) else {}
         return found if _CURRENCY.fullmatch(unit) else {}
 
-    def _unreadable(self, chunk: Chunk, position: int) -> UnreadableError:
+    def _unreadable(self, chunk: Cells, position: int) -> UnreadableError:
         units = f" in {listed(self.fitted['units'])}" if self.fitted.get("units") else ""
         return UnreadableError(
             f"{chunk.cell(self.name, position)}, which is not a number{units}",
             "Fix the cell, or pass the column with --categorical.",
         )
 
-    def _default(self, chunk: Chunk, position: int) -> str:
+    def _default(self, chunk: Cells, position: int) -> str:
         found, unit = _measured(chunk.values(self.name)[position])
         point, comma, cell = found["."], found[","], chunk.cell(self.name, position)
         grouping = max(found, key=lambda mark: abs(found[mark]))
@@ -188,7 +182,7 @@ class NumberColumn(ColumnReader):
         if unit in ("$", "£", "¥", "₹", "₩") and grouping == ".":
             return grouping
         if _CURRENCY.fullmatch(unit):
-            sums = (each.values() for each in map(readings, self._texts(chunk)))
+            sums = (each.values() for each in map(readings, chunk.whole_column(self.name)))
             if any(len(set(pair)) > 1 and min(map(abs, pair)) >= 10 for pair in sums):
                 return grouping
         if chunk.source.implies_decimal_point and grouping == ",":
@@ -201,26 +195,6 @@ class NumberColumn(ColumnReader):
             f'Pass --decimal "." for {point:g} or --decimal "," for {comma:g} (in Python, '
             "convert the column to numbers)."
         )
-
-
-class NumberColumns:
-    """Reads many columns at once, as `(rows, columns)`: pandas costs much for each one."""
-
-    def __init__(self, columns: Sequence[NumberColumn]) -> None:
-        self._columns = columns
-
-    def read(self, chunk: Chunk) -> np.ndarray:
-        frame = chunk.frame[[column.name for column in self._columns]]
-        typed = np.array([dtype.kind in "biuf" for dtype in frame.dtypes], bool)
-        numbers = np.empty(frame.shape, order="F")
-        if typed.any():
-            numbers[:, typed] = frame.loc[:, typed].to_numpy(np.float64, na_value=np.nan)
-        if not typed.all():
-            cells = frame.loc[:, ~typed].to_numpy(object)
-            columns = np.where(pd.isna(cells), np.array(None), cells).T.tolist()
-            for position, values in zip(np.flatnonzero(~typed), columns, strict=True):
-                numbers[:, position] = self._columns[position].parse(values, chunk)
-        return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
 def _plain_numbers(values: list[Any], points: bool) -> np.ndarray | None:

@@ -1,4 +1,7 @@
-"""The text of a cell, whatever type its file gave it, and how messages quote one."""
+"""The text of a cell, whatever type its file gave it, and how messages quote one.
+
+`numbers` and `dates` read a column's cells as values, wherever they came from.
+"""
 
 import datetime
 import json

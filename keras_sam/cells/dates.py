@@ -10,13 +10,11 @@ from typing import Any
 import numpy as np
 
 from keras_sam.cells import category_of
+from keras_sam.cells.conventions import Cells, ColumnReader, Fitted, UnreadableError
+from keras_sam.cells.date_words import ENGLISH, Written, locales, written
+from keras_sam.cells.numbers import NUMBER_WORDS
 from keras_sam.errors import KerasSamError
 from keras_sam.progress import note
-from keras_sam.tables.conventions import ColumnReader, Fitted, UnreadableError
-from keras_sam.tables.date_words import ENGLISH, Written, locales, written
-from keras_sam.tables.numbers import NUMBER_WORDS
-from keras_sam.tables.source import ReadOptions
-from keras_sam.tables.table import Chunk
 
 DAY_FIRST, MONTH_FIRST = "day", "month"
 _ISO_8601 = re.compile(
@@ -40,15 +38,12 @@ class DateColumn(ColumnReader):
     KEY = "first"
     MISFIT = "the {} comes first. Write the whole column one way, or as 2024-03-31."
 
-    def __init__(self, *arguments: Any, learning: bool = False) -> None:
-        super().__init__(*arguments, learning=learning)
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
         self._days: set[float] = set()
         self._surveyed: set[tuple[Any, str]] = set()
 
-    def _flag(self, options: ReadOptions) -> str | None:
-        return {True: DAY_FIRST, False: MONTH_FIRST, None: None}[options.day_first]
-
-    def read(self, chunk: Chunk) -> np.ndarray:
+    def read(self, chunk: Cells) -> np.ndarray:
         """ISO 8601 strings in UTC, with "" for missing."""
         seconds = self.seconds(chunk)
         days = seconds // _DAY
@@ -58,11 +53,11 @@ class DateColumn(ColumnReader):
         moments = np.floor(np.where(known, seconds, 0)).astype(np.int64).astype("M8[s]")
         return np.where(known, moments.astype(str), "").astype(object)
 
-    def seconds(self, chunk: Chunk) -> np.ndarray:
+    def seconds(self, chunk: Cells) -> np.ndarray:
         """Since 1970 in UTC, with NaN for missing."""
         return self._values(list(map(category_of, chunk.values(self.name))), chunk)
 
-    def fits(self, texts: list[str], chunk: Chunk) -> bool:
+    def fits(self, texts: list[str], chunk: Cells) -> bool:
         """Whether most of the first few are dates, in either order."""
         sample = islice(dict.fromkeys(t for t in texts if t.lower() not in _MISSING), 9)
         return np.mean([bool(self._readings(text, chunk)) for text in sample] or 0) > 2 / 3
@@ -74,7 +69,7 @@ class DateColumn(ColumnReader):
         self.fitted.setdefault("last_year", date.today().year + _YEARS_AHEAD)
         return super().learnt()
 
-    def _readings(self, cell: Any, chunk: Chunk) -> dict[str, float]:
+    def _readings(self, cell: Any, chunk: Cells) -> dict[str, float]:
         with suppress(ValueError):
             if _ISO_8601.fullmatch(cell):
                 moment = datetime.fromisoformat(cell)
@@ -99,7 +94,7 @@ class DateColumn(ColumnReader):
                 ).timestamp()
         return found
 
-    def _written(self, cell: str, chunk: Chunk) -> Written | None:
+    def _written(self, cell: str, chunk: Cells) -> Written | None:
         if len(cell) > _LONGEST:
             return None
         cell = f"{cell}-01" if re.fullmatch(r"[12]\d{3}", cell) else cell
@@ -112,14 +107,14 @@ class DateColumn(ColumnReader):
             self._find_language(cell, chunk)
         return written(cell, self.fitted.get("language", ENGLISH))
 
-    def _find_language(self, cell: str, chunk: Chunk) -> None:
+    def _find_language(self, cell: str, chunk: Cells) -> None:
         """The one that reads this cell and most of the others, if its rivals all agree with it."""
         fitting = (
             found for names in locales() if (found := [n for n in names if written(cell, n)])
         )
         if not (rivals := next(fitting, [])):
             return
-        texts = islice(self._texts(chunk), _CELLS_SURVEYED)
+        texts = islice(chunk.whole_column(self.name), _CELLS_SURVEYED)
         kinds = {re.sub(r"[\W\d]", "", text): text for text in texts if len(text) <= _LONGEST}
         sample = [cell, *islice(kinds.values(), 200)]
         dates = {name: [written(text, name) for text in sample] for name in rivals}
@@ -131,7 +126,7 @@ class DateColumn(ColumnReader):
                 best, key=lambda name: sum(d.clock[0] for d in dates[name] if d)
             )
 
-    def _in_its_century(self, parts: Written, chunk: Chunk) -> Written:
+    def _in_its_century(self, parts: Written, chunk: Cells) -> Written:
         if self.learning and "last_year" not in self.fitted:
             self._survey_short_years(chunk)
         year = int(parts.year)
@@ -141,8 +136,11 @@ class DateColumn(ColumnReader):
         last = self.fitted.get("last_year", date.today().year + 49)
         return parts._replace(year=str(last - (last - year) % 100))
 
-    def _survey_short_years(self, chunk: Chunk) -> None:
-        cells = (self._written(text, chunk) for text in islice(self._texts(chunk), _CELLS_SURVEYED))
+    def _survey_short_years(self, chunk: Cells) -> None:
+        cells = (
+            self._written(text, chunk)
+            for text in islice(chunk.whole_column(self.name), _CELLS_SURVEYED)
+        )
         dates = [each for each in cells if each and len(each.year) == 2]
         years = {int(each.year) for each in dates}
         firsts = {each.month for each in dates if not each.in_order}
@@ -153,13 +151,13 @@ class DateColumn(ColumnReader):
         last = self.fitted["last_year"] = _last_year(years)
         note(f'Column "{self.name}": years of two digits are in the century up to {last}.')
 
-    def _unreadable(self, chunk: Chunk, position: int) -> UnreadableError:
+    def _unreadable(self, chunk: Cells, position: int) -> UnreadableError:
         return UnreadableError(
             f"{chunk.cell(self.name, position)}, which is not a whole date with its year",
             "Write it as 2024-03-31, or pass the column with --numeric or --categorical.",
         )
 
-    def _default(self, chunk: Chunk, position: int) -> str:
+    def _default(self, chunk: Cells, position: int) -> str:
         raise KerasSamError(
             f"{chunk.cell(self.name, position)}, and the column does not show whether the day or "
             "the month comes first. Pass --day-first or --month-first, or write the dates as "
