@@ -84,7 +84,7 @@ def test_the_targets_unit_changes_nothing(unit):
 
 def test_a_typing_error_in_the_target_is_named_and_does_not_drag_the_fit():
     rents = TRAIN["rent"].where(TRAIN.index != 7, 1e12)
-    with pytest.warns(KerasSamWarning, match=r"far from all other values in 1 row, such as 1e\+12"):
+    with pytest.warns(KerasSamWarning, match=r"far from all other values in 1 of the rows"):
         regressor = quick().fit(TRAIN, rents)
     assert regressor.score(TEST, TEST["rent"]) > 0.6
 

@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 from keras_sam import catalog, settings
 from keras_sam.errors import KerasSamError, recorded_warnings
+from keras_sam.estimator.numbered_classes import for_numbered_classes
 from keras_sam.estimator.operating import Operating
 from keras_sam.estimator.options import Options
 from keras_sam.features.profile import watched
@@ -132,6 +133,7 @@ class DocumentEstimator(TransformerMixin, Operating):
         """`about_rows` are further arguments of `examples_from`."""
         chosen = {name: getattr(self, name) for name in settings.FIELDS}
         catalog.settings_for(self.model, chosen, self.encoder)
+        chosen = for_numbered_classes(chosen, X, y)
         roles = {role: getattr(self, role) for role in ROLES}
         described = list(settings.checked(chosen).get("class_descriptions", ()))
         examples = examples_from(X, y, **roles, class_names=described, **about_rows)

@@ -67,7 +67,8 @@ def solve(
         kernel[block] = _newton(features, squared, costs.astype(dtype), loss, tolerance, *own)
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        list(pool.map(solve_block, range(0, shape[1], _OUTPUTS_AT_ONCE)))
+        firsts = range(0, shape[1], _OUTPUTS_AT_ONCE)
+        list((pool.map if len(firsts) > 1 else map)(solve_block, firsts))
     return kernel
 
 

@@ -44,5 +44,5 @@ def test_a_gpu_that_tensorflow_cannot_use_is_reported(monkeypatch, tmp_path, cap
     monkeypatch.setattr(distribution, "_NVIDIA_DRIVER", tmp_path)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     with pytest.warns(KerasSamWarning, match=r"cannot use.*keras-sam\[gpu\]"):
-        distribution.describe_device("TextSAM")
+        distribution.describe_device()
     assert "Training TextSAM on the CPU." in capsys.readouterr().err

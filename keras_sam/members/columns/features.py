@@ -42,6 +42,7 @@ class Features:
     dense: np.ndarray  # standardised
     numbers: int  # how many of the first columns of `dense` are the table's numbers
     marks: sparse.csr_array  # common words and categories
+    hurried: bool  # A fit that only judges takes fewer and longer steps.
 
 
 class Reader:
@@ -86,7 +87,9 @@ class Reader:
         self._learnt, numbers = learnt, int((self._kept < len(columns)).sum())
         matrix = sparse.hstack([words, *marks[1:]], "csr", np.float32)
         start, dense = start.astype(np.float32), self._standard(values)
-        self.features = Features(truth, weights, start, outputs, dense, numbers, matrix)
+        self.features = Features(
+            truth, weights, start, outputs, dense, numbers, matrix, not data.ships
+        )
 
     def for_bag(self, inside: np.ndarray) -> Features:
         """With the categories' statistics of these rows alone, so that the others can judge it."""

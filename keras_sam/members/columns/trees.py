@@ -8,6 +8,7 @@ from typing import Any
 
 import keras
 import numpy as np
+from sklearn import config_context
 from sklearn.tree import ExtraTreeRegressor
 
 from keras_sam.layers.masking import Tensor
@@ -36,13 +37,16 @@ class Trees:
         self._task, self._features, self._learnt = task, features, learnt
         self._random = np.random.RandomState(seed)
         # The mean of several needs no steps as small as one alone does.
-        self._rate = 0.06 if bags == 1 else 0.1
+        self._stride = 2 if features.hurried else 1
+        self._rate = (0.06 if bags == 1 else 0.1) * self._stride
         self._added = np.zeros_like(features.start)
         self._trees: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
 
     def advance(self) -> None:
-        for _ in range(_TREES_A_ROUND):
-            self._grow()
+        # Checking its arguments would take scikit-learn longer than growing a small tree.
+        with config_context(skip_parameter_validation=True, assume_finite=True):
+            for _ in range(_TREES_A_ROUND // self._stride):
+                self._grow()
 
     def corrections(self, rows: np.ndarray) -> np.ndarray:
         return self._added[rows]
@@ -75,7 +79,12 @@ class Trees:
             min_samples_leaf=int(np.clip(count // 100, 3, 10)),
             max_features=_SHARE_OF_FEATURES,
             random_state=self._random,
-        ).fit(x[rows], errors.astype(np.float64), weights + 1e-9, check_input=False)
+        ).fit(
+            x[rows],
+            errors.astype(np.float64),
+            weights + 1e-9 if np.ptp(weights) else None,
+            check_input=False,
+        )
         columns, thresholds = _complete(tree.tree_)
         reached, shares = (each[:, 0] for each in reach(x, columns[None], thresholds[None]))
 
