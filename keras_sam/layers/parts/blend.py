@@ -7,7 +7,6 @@ import keras
 from keras import ops
 
 from keras_sam.layers.masking import Shape, Tensor, register
-from keras_sam.tasks.target_scale import TargetScale
 
 
 @register
@@ -68,6 +67,9 @@ class TargetUnits(keras.layers.Layer):
     """From the scale that the model learnt on back to the target's own units."""
 
     def __init__(self, scale: Mapping[str, Any], **kwargs: Any) -> None:
+        # Imported here, so that the layers need no more than Keras does.
+        from keras_sam.tasks.target_scale import TargetScale
+
         super().__init__(**kwargs)
         self.scale = TargetScale(**scale)
 
