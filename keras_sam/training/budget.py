@@ -1,70 +1,133 @@
 """How much the encoder reads and learns at each effort. It follows from sizes, never the clock.
 
-Work is counted in pieces through one transformer block. A core does about 15,000 a second.
+Work is counted in pieces through one transformer block. A core does 15,000 to 25,000 a second.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from keras_sam.runtime.transformer import MARKERS, Architecture
+from keras_sam.features.encoder.architecture import Architecture
 
-TUNED_TOKENS = 128  # of each document; more cost time, and teach no more than other rows would
-_LEAST_TOKENS = 96  # The start of a document says too little if it is shorter than this.
+TUNED_TOKENS = 128  # of each cell; more cost time, and teach no more than other rows would
+FEW_ROWS, _LEAST_ROWS = 1000, 16
 _USUAL_WIDTH = 384
 _TOP_BLOCKS = 3
-_BACKWARD = 2  # The gradient of a block costs twice its output.
-FEW_ROWS, _LEAST_ROWS = 1000, 16
+_TUNING_COST = 3  # The gradient of a block costs twice its output.
 _LEAST_PASSES = 0.25
+_BEST_TUNING = 30_000_000  # Beyond this, `best` makes fewer passes, but at least one.
+_TRIAL_ROWS, _TRIAL_ROWS_A_CLASS = (256, 1500), 8
+_SHORTEST, _SHORTENING = 32, 3
+_MOST_POOL = 10_000  # Finding neighbours takes the square of it.
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """A pretrained encoder that is at hand."""
+
+    name: str
+    label: str  # for the record, which names no folder of the user's
+    revision: str | None
+    sizes: Architecture
 
 
 class _Allowance(NamedTuple):
-    tokens: int  # of each document
+    tokens: tuple[int, int]  # of each cell, the least and the most
     reading: float  # work to read every row once
+    deeper: float  # the same, up to which another encoder is tried beside the first
+    trial: float  # work to try one
     tuning: float
     passes: tuple[int, int]  # over few rows, and over many
+    pool: float  # work to read unlabelled rows
 
 
 _ALLOWANCES = {
-    "quick": _Allowance(126, 200_000, 0, (0, 0)),
-    "normal": _Allowance(254, 4_000_000, 2_000_000, (4, 2)),
-    "best": _Allowance(510, np.inf, np.inf, (6, 4)),
+    "quick": _Allowance((32, 126), 1e6, 1e5, 1e5, 0, (0, 0), 6e5),
+    "normal": _Allowance((96, 254), 4e6, 4e6, 6e5, 2e6, (4, 2), 2.4e6),
+    "best": _Allowance((96, 510), np.inf, np.inf, 6e6, np.inf, (6, 4), 3e7),
 }
-_BEST_TUNING = 30_000_000  # Beyond this, `best` makes fewer passes, but at least one.
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One way to read the rows, and to learn from them."""
+
+    encoder: Encoder
+    max_tokens: int  # pieces read of each cell
+    tuned_blocks: int = 0  # from the top
+    passes: float = 0  # over the training rows: a whole number, or a part of one
 
 
 @dataclass(frozen=True)
 class Budget:
-    max_tokens: int  # pieces read of each document
-    tuned_blocks: int = 0  # from the top
-    passes: float = 0  # over the training rows
+    readings: tuple[Reading, ...]  # for held-out rows to choose from; the last is the best guess
+    short_tokens: int | None  # fewer pieces, to be tried as well
+    trial_rows: int  # on which they are tried
+    pool: int  # the most unlabelled rows
 
+    @property
+    def tunes(self) -> bool:
+        return any(each.passes for each in self.readings)
 
-def may_afford(effort: str, word_counts: np.ndarray, sizes: Architecture) -> bool:
-    """A word is at least one piece, so this is known before the text is cut into pieces."""
-    return _work(word_counts, _LEAST_TOKENS, sizes) <= _ALLOWANCES[effort].reading
+    def untuned(self) -> Self:
+        frozen = (Reading(each.encoder, each.max_tokens) for each in self.readings)
+        return replace(self, readings=tuple(frozen))
 
 
 def budget_for(
-    effort: str, piece_counts: np.ndarray, train: np.ndarray, sizes: Architecture
+    effort: str,
+    counts: np.ndarray,
+    rows: int,
+    train: int,
+    outputs: int,
+    encoders: Sequence[Encoder],
 ) -> Budget | None:
-    """None if even the start of each document is more than the effort allows."""
+    """None if even the start of each cell is more than the effort allows.
+
+    `counts` has the pieces of a sample, `(rows, text columns)`. The first encoder is the cheapest.
+    """
     allowed = _ALLOWANCES[effort]
-    limits = range(allowed.tokens, _LEAST_TOKENS - 1, -1)
-    tokens = next((n for n in limits if _work(piece_counts, n, sizes) <= allowed.reading), None)
-    if tokens is None:
+    limits = [allowed.reading] + [allowed.deeper] * (len(encoders) - 1)
+    readings = [
+        _with_tuning(Reading(encoder, tokens), effort, counts, train)
+        for encoder, limit in zip(encoders, limits, strict=True)
+        if (tokens := _most_tokens(allowed, counts, encoder.sizes, limit / max(rows, 1)))
+    ]
+    if not readings:
         return None
-    blocks = sizes.depth if effort == "best" else min(_TOP_BLOCKS, sizes.depth)
-    reading = _work(piece_counts[train], min(tokens, TUNED_TOKENS), sizes)
-    one_pass = reading * (1 + _BACKWARD * blocks / sizes.depth)
+    last, sizes = readings[-1], readings[-1].encoder.sizes
+    block = _block_work(counts, last.max_tokens, sizes)
+    least = max(_TRIAL_ROWS[0], _TRIAL_ROWS_A_CLASS * outputs)
+    trial = max(min(allowed.trial / (block * sizes.depth), _TRIAL_ROWS[1]), least)
+    pool = min(allowed.pool / (block * (sizes.depth + last.tuned_blocks)), _MOST_POOL)
+    longest = np.minimum(counts, last.max_tokens).mean(axis=0).max()
+    short = max(int(longest / _SHORTENING), _SHORTEST) if longest >= 2 * _SHORTEST else None
+    return Budget(tuple(readings), short if effort == "normal" else None, int(trial), int(pool))
+
+
+def _most_tokens(allowed: _Allowance, counts: np.ndarray, sizes: Architecture, work: float) -> int:
+    limits = range(allowed.tokens[1], allowed.tokens[0] - 1, -1)
+    return next((n for n in limits if _block_work(counts, n, sizes) * sizes.depth <= work), 0)
+
+
+def _with_tuning(reading: Reading, effort: str, counts: np.ndarray, train: int) -> Reading:
+    """The lower half always stays frozen, so that it can tell how novel a row is."""
+    allowed, sizes = _ALLOWANCES[effort], reading.encoder.sizes
+    blocks = sizes.depth // 2 if effort == "best" else min(sizes.depth // 2, _TOP_BLOCKS)
+    if not blocks or train < _LEAST_ROWS:
+        return reading
+    tokens = min(reading.max_tokens, TUNED_TOKENS)
+    one_pass = train * _block_work(counts, tokens, sizes) * blocks * _TUNING_COST
     affordable = max(_BEST_TUNING / one_pass, 1) if effort == "best" else allowed.tuning / one_pass
-    passes = min(allowed.passes[len(train) > FEW_ROWS], affordable)
-    if passes < _LEAST_PASSES or len(train) < _LEAST_ROWS:
-        return Budget(tokens)
-    return Budget(tokens, blocks, round(passes, 2))
+    passes = min(allowed.passes[train > FEW_ROWS], affordable)
+    if passes < _LEAST_PASSES:
+        return reading
+    return replace(reading, tuned_blocks=blocks, passes=round(passes, 2 if passes < 1 else None))
 
 
-def _work(counts: np.ndarray, most: int, sizes: Architecture) -> float:
-    tokens = int(np.minimum(counts, most).sum()) + MARKERS * len(counts)
-    return tokens * sizes.depth * (sizes.width / _USUAL_WIDTH) ** 2
+def _block_work(counts: np.ndarray, most: int, sizes: Architecture) -> float:
+    """For one block to read a usual row."""
+    tokens = (np.minimum(counts, most) + sizes.markers * (counts > 0)).sum(axis=1).mean()
+    return max(float(tokens), 1) * (sizes.width / _USUAL_WIDTH) ** 2

@@ -54,7 +54,8 @@ def join(
     else:
         embedding = as_embedding(logits, "joined_logits")
     if embeddings and width in (0, embedding.shape[-1]):
-        probabilities = blend(logits)
+        aside = any(each.embedding is embedding and each.aside for each in branches)
+        probabilities = blend(logits, beside=embedding) if aside else blend(logits)
         model = keras.Model(inputs, probabilities, name=name)
         next(each for each in model.layers if each.output is embedding).name = EMBEDDING_LAYER
     else:

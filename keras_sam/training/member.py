@@ -21,6 +21,7 @@ class Branch(NamedTuple):
     logits: Tensor  # (batch, task.width)
     embedding: Tensor | None = None  # from `as_embedding`, on the way to the logits
     head: Any = None  # the layer whose `bias` is added to the logits
+    aside: bool = False  # whether the embedding is not on that way after all
 
 
 @dataclass
@@ -35,7 +36,6 @@ class Fitted:
     settings: dict[str, Any] = field(default_factory=dict)  # where it differs from the data's
     # The branch's embedding for any of the data's rows, where that saves reading them again.
     embeddings: Callable[[np.ndarray], np.ndarray] | None = None
-    tuned_on: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # by that embedding
     # Rows whose scores come from a cheaper model than the branch, such as an encoder before tuning.
     stand_in: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     account: str = ""  # how it was fitted, in words for the user

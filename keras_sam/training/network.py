@@ -97,7 +97,6 @@ def fitted_network(
         outcome.history,
         {"best epoch": epoch},
         own,
-        tuned_on=data.folds.train,
     )
 
 

@@ -11,7 +11,6 @@ from keras_sam.members.roster import fit_members, members_of
 from keras_sam.progress import note
 from keras_sam.tables import TEST, TRAIN, Examples
 from keras_sam.tasks import Task
-from keras_sam.training.budget import Budget
 from keras_sam.training.folds import TRAIN_FOLDS, audit_folds
 from keras_sam.training.judging import judge
 from keras_sam.training.options import TrainingOptions
@@ -40,7 +39,7 @@ def out_of_fold(examples: Examples, options: TrainingOptions) -> OutOfFold:
         return _fold_by_fold(found, options)
     note("\n".join(found.summary[:-1]))
     # TextSAM and the encoder's tuning would have to be made again for each fold.
-    budget = found.plan.budget and Budget(found.plan.budget.max_tokens)
+    budget = found.plan.budget and found.plan.budget.untuned()
     names = tuple(name for name in found.plan.members if name != TEXT_SAM)
     found = replace(found, plan=replace(found.plan, members=names, budget=budget))
     with cache_for(options) as cache:

@@ -1,5 +1,6 @@
 """Which members a training fits. It follows from a table's sizes and the settings' values."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -7,16 +8,15 @@ import numpy as np
 from keras_sam import catalog
 from keras_sam.cells import listed
 from keras_sam.errors import KerasSamError
-from keras_sam.features.encoder.architecture import Architecture
 from keras_sam.settings import MEMBERS, Settings
-from keras_sam.training.budget import FEW_ROWS, Budget, budget_for
+from keras_sam.training.budget import FEW_ROWS, Budget, Encoder, budget_for
 from keras_sam.training.options import TrainingOptions
 
 NGRAMS, ENCODER, TEXT_SAM, COLUMNS = MEMBERS
 _ROWS_FOR_TEXT_SAM = 10_000  # With fewer, it adds nothing to a tuned encoder.
 _MOST_ENTRIES = 25_000_000  # of the TF-IDF matrix: about 1 GB with the solver's copies
 _MOST_WORK = 1_000_000_000  # entries times classes
-_POOL_FOR_ENCODER, _POOL_FOR_WORDS = 20_000, 200_000
+_POOL_FOR_WORDS = 200_000
 _TEXT_SAM_SETTINGS = (
     *("embedding_dim", "train_embeddings", "units", "sentence_lstm", "scale", "dropout"),
     *("word_dropout", "combine", "descriptions", "patience", "optimizer", "rate_decay"),
@@ -37,16 +37,7 @@ class Statistics:
     only_described: tuple[str, ...]  # classes without a row
     word_counts: np.ndarray
     piece_counts: np.ndarray | None = None  # if there is an encoder
-
-
-@dataclass(frozen=True)
-class Encoder:
-    """The pretrained encoder that is at hand."""
-
-    name: str
-    label: str  # for the record, which names no folder of the user's
-    revision: str | None
-    sizes: Architecture
+    is_single_label: bool = True
 
 
 @dataclass(frozen=True)
@@ -79,16 +70,23 @@ class Plan:
     def describe(self) -> list[str]:
         lines = [f"Members: {', '.join(self.members)}"]
         lines += [f"Skipping {name}: {reason}." for name, reason in self.skipped.items()]
+        if self.budget and self.budget.readings[1:]:
+            labels = " or ".join(each.encoder.label for each in self.budget.readings)
+            return [*lines, f"Encoder: {labels}, as held-out rows decide"]
         return lines + ([f"Encoder: {self.encoder.label}"] if self.encoder else [])
 
 
 def make_plan(
-    options: TrainingOptions, table: Statistics, encoder: Encoder | None, why_not: str = ""
+    options: TrainingOptions,
+    table: Statistics,
+    encoder: Encoder | None,
+    why_not: str = "",
+    deeper: Encoder | None = None,
 ) -> Plan:
-    """`why_not` says why there is no encoder."""
+    """`why_not` says why there is no encoder. `auto` may try a `deeper` one beside it."""
     settings = options.resolved
     if options.model == catalog.DEFAULT_MODEL:
-        plan = _auto(options, table, encoder, why_not)
+        plan = _auto(options, table, list(filter(None, [encoder, deeper])), why_not)
     elif table.rows:
         plan = Plan((catalog.name_of(options.model),), encoder=encoder)
     else:
@@ -97,20 +95,23 @@ def make_plan(
     if not (plan.budget or vectors == "encoder" or options.encoder_reads_words):
         plan = replace(plan, encoder=None)
     taught = options.teacher is not None
-    pool = _POOL_FOR_WORDS if taught or vectors == "corpus" else _POOL_FOR_ENCODER
-    used = table.has_unlabeled and (taught or vectors == "corpus" or ENCODER in plan.members)
+    spreads = plan.budget and (table.is_single_label or not table.rows)
+    pool = plan.budget.pool if plan.budget and spreads else 0
+    pool = _POOL_FOR_WORDS if taught or vectors == "corpus" else pool
     solvable = (
         _solvable_rows(table, settings) if {NGRAMS, catalog.BASELINE} & {*plan.members} else 0
     )
     streams = solvable if 0 < solvable < table.rows else None
-    return replace(plan, vectors=vectors, pool=pool * used, solvable_rows=streams, taught=taught)
+    return replace(
+        plan, vectors=vectors, pool=pool * table.has_unlabeled, solvable_rows=streams, taught=taught
+    )
 
 
 def _auto(
-    options: TrainingOptions, table: Statistics, encoder: Encoder | None, why_not: str
+    options: TrainingOptions, table: Statistics, encoders: Sequence[Encoder], why_not: str
 ) -> Plan:
     settings, skipped = options.resolved, {}
-    budget = encoder and _budget(settings, table, encoder)
+    budget = _budget(settings, table, encoders) if encoders else None
     if not budget:
         more = "normal" if settings.effort == "quick" else "best"
         skipped[ENCODER] = why_not or f"it would read this much text only with --effort {more}"
@@ -119,8 +120,6 @@ def _auto(
                 f"Only the encoder can find {listed(table.only_described)}, of which there is no "
                 f"example, but {skipped[ENCODER]}. Change that, or label some such rows."
             )
-    elif table.only_described:
-        skipped[NGRAMS] = f"there is no example of {listed(table.only_described)}"
     if not table.rows:
         skipped |= dict.fromkeys((NGRAMS, TEXT_SAM, COLUMNS), "there are no labels to learn from")
     elif settings.members:
@@ -130,7 +129,9 @@ def _auto(
     wanted = [name for name in MEMBERS if name != COLUMNS or table.has_columns]
     members = tuple(name for name in wanted if name not in skipped)
     skipped = {name: skipped[name] for name in wanted if name in skipped}
-    return Plan(members, skipped, encoder, budget if ENCODER in members else None)
+    if budget and ENCODER in members:
+        return Plan(members, skipped, budget.readings[0].encoder, budget)
+    return Plan(members, skipped, encoders[0] if encoders else None)
 
 
 def _named(members: tuple[str, ...], table: Statistics, skipped: dict[str, str]) -> dict[str, str]:
@@ -144,15 +145,14 @@ def _named(members: tuple[str, ...], table: Statistics, skipped: dict[str, str])
     return {name: "--members does not name it" for name in MEMBERS if name not in members}
 
 
-def _budget(settings: Settings, table: Statistics, encoder: Encoder) -> Budget | None:
+def _budget(settings: Settings, table: Statistics, encoders: Sequence[Encoder]) -> Budget | None:
     assert table.piece_counts is not None
-    counts = np.resize(table.piece_counts.sum(axis=1), max(table.rows, 1))
-    budget = budget_for(settings.effort, counts, np.arange(table.train), encoder.sizes)
+    sizes = table.piece_counts, table.rows, table.train, table.outputs
+    # Without labels nothing can choose, and the last is the better guess.
+    budget = budget_for(settings.effort, *sizes, encoders if table.rows else encoders[-1:])
     # Tuned on a few numbers, the encoder predicts new rows worse than it did before.
     few_numbers = table.is_regression and table.train <= FEW_ROWS
-    if budget and (settings.freeze_encoder or few_numbers or table.only_described):
-        return Budget(budget.max_tokens)
-    return budget
+    return budget.untuned() if budget and (settings.freeze_encoder or few_numbers) else budget
 
 
 def _reason_against_text_sam(

@@ -103,6 +103,8 @@ def _encoder_used(predictor: Predictor, data: TrainingData) -> dict[str, Any] | 
     encoder = data.plan.encoder
     if not (encoder and (predictor.preprocessing.pieces or data.plan.vectors == "encoder")):
         return None
+    tried = [each.encoder for each in data.plan.budget.readings] if data.plan.budget else []
+    encoder = next((e for e in tried if e.name == data.spec.preprocessor.encoder), encoder)
     depths = [len(e.blocks) for e in predictor.model.layers if isinstance(e, PretrainedEncoder)]
     depth = max(depths, default=encoder.sizes.depth)
     return {"name": encoder.label, "revision": encoder.revision, "depth": depth}

@@ -12,7 +12,7 @@ from keras_sam.cells import listed
 from keras_sam.errors import KerasSamError, suggestion, warn
 from keras_sam.features.encoder.architecture import Architecture
 from keras_sam.features.encoder.checkpoint import Checkpoint
-from keras_sam.features.encoder.fetch import EncoderUnavailable
+from keras_sam.features.encoder.fetch import E5_SMALL, ENGLISH, EncoderUnavailable
 from keras_sam.features.encoder.language import default_encoder
 from keras_sam.features.encoder.pieces import PieceTokenizer
 from keras_sam.features.profile import sampled
@@ -21,10 +21,11 @@ from keras_sam.features.tokenizer import PADDING, UNKNOWN, Tokenizer
 from keras_sam.progress import note
 from keras_sam.tables import TRAIN, Columns, Examples, describe
 from keras_sam.tables.labels.descriptions import with_described
-from keras_sam.tasks import Classification, metrics
+from keras_sam.tasks import Classification, SingleLabel, metrics
+from keras_sam.training.budget import Encoder
 from keras_sam.training.folds import Folds, make_folds
 from keras_sam.training.options import TrainingOptions
-from keras_sam.training.plan import ENCODER, Encoder, Plan, Statistics, make_plan
+from keras_sam.training.plan import ENCODER, Plan, Statistics, make_plan
 from keras_sam.training.pool import draw_pool, size_of, texts_of
 from keras_sam.training.rows import Rows, distinct_rows
 
@@ -55,6 +56,7 @@ def survey(examples: Examples, options: TrainingOptions, download: bool = True) 
     )
     statistics = _statistics(rows.examples, options, sample, checkpoint)
     plan = make_plan(options, statistics, checkpoint and _facts(checkpoint), why_not)
+    plan = _with_deeper_encoder(plan, options, statistics, download)
     folds = make_folds(rows.examples, plan, settings)
     _warn_of_unused(options, plan, statistics)
     return Survey(rows, plan, folds, [*summary, *rows.notes, *plan.describe(), folds.describe()])
@@ -125,6 +127,25 @@ def _find_encoder(
     return checkpoint, ""
 
 
+def _with_deeper_encoder(
+    plan: Plan, options: TrainingOptions, statistics: Statistics, download: bool
+) -> Plan:
+    """Beside the English default, where the effort allows. Both cut text into the same pieces."""
+    if not (plan.budget and plan.encoder and plan.encoder.name == ENGLISH):
+        return plan
+    if catalog.named_encoder(options.encoder):
+        return plan
+    try:
+        checkpoint = Checkpoint(E5_SMALL)
+        wider = make_plan(options, statistics, plan.encoder, deeper=_facts(checkpoint))
+        if download and wider.budget and wider.budget.readings[-1].encoder.name == E5_SMALL:
+            checkpoint.download()
+    except EncoderUnavailable as error:
+        warn(f"{error} Training goes on with {ENGLISH} alone, which may be less accurate.")
+        return plan
+    return wider
+
+
 def _facts(checkpoint: Checkpoint) -> Encoder:
     sizes = Architecture(**checkpoint.architecture())
     return Encoder(checkpoint.name, checkpoint.label, checkpoint.revision, sizes)
@@ -163,6 +184,7 @@ def _statistics(
         has_unlabeled=options.unlabeled is not None or len(examples.unlabeled) > 0,
         only_described=_only_described(examples, options),
         word_counts=counts(words),
+        is_single_label=isinstance(examples.task, SingleLabel),
     )
     if checkpoint is None:
         return statistics
@@ -172,10 +194,13 @@ def _statistics(
 def _warn_of_unused(options: TrainingOptions, plan: Plan, statistics: Statistics) -> None:
     unused = [name for name in _NETWORK_SETTINGS if options.changed(name)]
     is_auto = options.model == catalog.DEFAULT_MODEL
-    if unused and is_auto and not (plan.stops_early or (plan.budget and plan.budget.passes)):
+    if unused and is_auto and not (plan.stops_early or (plan.budget and plan.budget.tunes)):
         warn(f"This plan trains no network, so it has no use for {listed(unused)}.")
     if statistics.has_unlabeled and not plan.pool:
-        note("This plan has no use for the unlabelled rows. An encoder or a teacher would.")
+        note(
+            "This plan has no use for the unlabelled rows. A teacher would, and so would the "
+            "encoder where each row has one class."
+        )
     if statistics.only_described and not is_auto:
         raise KerasSamError(
             f"Only auto can find {listed(statistics.only_described)}, of which there is no "

@@ -1,25 +1,38 @@
-"""`auto` with its sentence encoder, which is tiny and random except in the last test."""
+"""`auto` with its sentence encoder, which is tiny and random except where the hub is real."""
 
+import keras
 import numpy as np
+import pandas as pd
 import pytest
-from keras_sam.training.plan.budget import budget_for
 from numpy.testing import assert_allclose, assert_array_equal
 
 import keras_sam
 from keras_sam import DocumentClassifier, KerasSamError
 from keras_sam.errors import KerasSamWarning
+from keras_sam.features.encoder.checkpoint import Checkpoint
+from keras_sam.layers.kept_states import KeptStates
 from keras_sam.members.encoder.classes import spelled_out
-from keras_sam.runtime.transformer import Architecture
 from tests.samples import tickets
-from tests.tiny_encoders import WIDTH
+from tests.tiny_encoders import E5_SMALL, ENGLISH, WIDTH
 
 pytestmark = pytest.mark.filterwarnings("ignore::keras_sam.errors.KerasSamWarning")
 TRAIN = tickets(90)
-MINI_LM = Architecture(30_522, 384, 6, 12, 1536, 256, 1e-12, 101, 102, "mean", True)
+TOPICS = {
+    "billing": "refund charge card invoice",
+    "delivery": "parcel delivery late order",
+    "technical": "app error login password",
+}
 
 
-def fit(**options):
-    return DocumentClassifier(**options).fit(TRAIN["text"], TRAIN["team"])
+def fit(callbacks=None, **options):
+    return DocumentClassifier(**options).fit(TRAIN["text"], TRAIN["team"], callbacks=callbacks)
+
+
+def about(topics, count, seed=0):
+    """Synthetic texts in the tiny encoders' words, and the topic of each."""
+    random = np.random.default_rng(seed)
+    names = np.resize(list(topics), count)
+    return [" ".join(random.choice(TOPICS[name].split(), 7)) for name in names], names
 
 
 @pytest.fixture
@@ -38,20 +51,80 @@ def no_hub(monkeypatch):
 def test_the_default_tunes_it_says_so_repeats_and_needs_no_hub_later(tmp_path, capsys, request):
     classifier, texts = fit(), TRAIN["text"][:20]
     summary = capsys.readouterr().err
-    for words in ("Used the encoder", "were tuned", "Skipped TextSAM", "rows a second", "untuned"):
+    for words in ("Used the encoder", "were tuned", "as held-out rows decide", "untuned"):
         assert words in summary
-    expected = classifier.predict_proba(texts)
-    assert_array_equal(fit().predict_proba(texts), expected)
+    expected, epochs = classifier.predict_proba(texts), []
+    watcher = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, _: epochs.append(epoch))
+    assert_array_equal(fit(callbacks=[watcher]).predict_proba(texts), expected)
+    assert epochs == [0, 1, 2, 3] and len(classifier.history_["loss"]) == 4
     inputs = classifier.preprocessor_({"text": texts})
     assert_allclose(classifier.model_(inputs), expected, atol=1e-5)
-    assert classifier.transform(texts).shape == (20, max(WIDTH, 100))  # TextSAM's width
-    assert {"loss", "val_loss", "val_accuracy"} <= set(classifier.history_)
+    assert classifier.transform(texts).shape == (20, WIDTH)
+    assert classifier.info()["encoder"]["name"] == classifier.preprocessor_.encoder
     classifier.save(tmp_path / "model")
     asked = request.getfixturevalue("no_hub")
     loaded = keras_sam.load(tmp_path / "model")
     assert_array_equal(loaded.predict_proba(texts), expected)
     assert_allclose(loaded.model_(inputs), expected, atol=1e-5)
     assert not asked
+
+
+def test_each_row_is_read_once_and_tuning_leaves_the_embedding_of_few_rows_alone(monkeypatch):
+    read, add = [], KeptStates.add
+    monkeypatch.setattr(KeptStates, "add", lambda *a: read.append(found := add(*a)) or found)
+    texts, names = about(TOPICS, 60)
+    models = [
+        DocumentClassifier(encoder=ENGLISH, members="encoder", epochs=2, learning_rate=rate)
+        for rate in (1e-4, 1e-2)
+    ]
+    gentle, hard = (model.fit(texts, names) for model in models)
+    assert sum(map(len, read)) == 2 * (len(set(texts)) + len(TOPICS))
+    assert len(hard.history_["loss"]) == 2
+    assert np.abs(gentle.predict_proba(texts) - hard.predict_proba(texts)).max() > 1e-3
+    assert_allclose(gentle.transform(texts), hard.transform(texts), atol=1e-6)
+
+
+def test_a_short_column_counts_after_a_long_one_whatever_their_order():
+    subjects, names = about(TOPICS, 90)
+    random = np.random.default_rng(0)
+    bodies = [" ".join(random.choice(["the", "my", "is", "was", "and"], 150)) for _ in names]
+    table = pd.DataFrame({"body": bodies, "subject": subjects})
+    table.loc[::7, "body"] = ""
+    found = []
+    for columns in (["body", "subject"], ["subject", "body"]):
+        model = DocumentClassifier(text=columns, members="encoder", effort="quick", encoder=ENGLISH)
+        found.append(model.fit(table[:60], names[:60]).predict_proba(table[60:]))
+        assert (model.predict(table[60:]) == names[60:]).mean() > 0.9
+    assert_allclose(*found, atol=0.01)
+
+
+def test_descriptions_and_unlabelled_text_give_a_model_without_a_score(capsys):
+    pool, (texts, names) = about(TOPICS, 90)[0], about(TOPICS, 60, seed=1)
+    classifier = DocumentClassifier(class_descriptions=TOPICS).fit([*pool, ""])
+    summary = capsys.readouterr().err
+    assert "learnt from 90 unlabelled rows" in summary and "there is no score" in summary
+    assert (classifier.predict(texts) == names).mean() > 0.9
+    assert "validation" not in classifier.info()
+    assert set(classifier.suggest(texts, rows=6)["predicted_label"]) == set(TOPICS)
+    handful = DocumentClassifier(class_descriptions=TOPICS).fit(pool[:3])
+    assert (handful.predict(texts) == names).mean() > 0.8
+
+
+def test_unlabelled_rows_are_learnt_from_within_the_budget(capsys):
+    (texts, names), (new, truth) = about(TOPICS, 18), about(TOPICS, 60, seed=2)
+    classifier = DocumentClassifier(encoder=ENGLISH)
+    classifier.fit(texts, names, unlabeled=about(TOPICS, 200, seed=1)[0])
+    assert "learnt from 200 unlabelled rows" in capsys.readouterr().err
+    assert (classifier.predict(new) == truth).mean() > 0.9
+
+
+def test_one_row_a_class_with_code_names_does_as_well_as_the_nearest_neighbour():
+    (texts, _), (new, names) = about(TOPICS, 3), about(TOPICS, 90, seed=1)
+    queues = np.array(["queue_1", "queue_2", "queue_3"])
+    classifier = DocumentClassifier().fit(texts, queues)
+    nearest = (classifier.transform(new) @ classifier.transform(texts).T).argmax(axis=1)
+    truth = np.resize(queues, len(names))
+    assert (classifier.predict(new) == truth).mean() >= (queues[nearest] == truth).mean() > 0.8
 
 
 def test_without_a_network_training_goes_on_unless_the_encoder_was_asked_for(no_hub, capsys):
@@ -64,13 +137,14 @@ def test_without_a_network_training_goes_on_unless_the_encoder_was_asked_for(no_
         fit(encoder="auto")
 
 
-def test_a_described_class_needs_no_example():
-    classifier = fit(class_descriptions={"cafe": "good tea"})
-    assert classifier.classes_.tolist() == ["billing", "cafe", "delivery", "technical"]
-    assert classifier.predict(["cafe: good tea", "The app crashes."]).tolist() == [
-        "cafe",
-        "technical",
-    ]
+def test_a_described_class_needs_no_example_and_stops_nothing(capsys):
+    (texts, names), (new, truth) = about(["billing", "delivery"], 40), about(TOPICS, 60, seed=1)
+    described = {"technical": TOPICS["technical"]}
+    classifier = DocumentClassifier(class_descriptions=described).fit(texts, names)
+    summary = capsys.readouterr().err
+    assert "were tuned" in summary and "Skipped n-grams" not in summary
+    assert classifier.classes_.tolist() == list(TOPICS)
+    assert (classifier.predict(new) == truth).mean() > 0.85
 
 
 @pytest.mark.parametrize(
@@ -81,17 +155,9 @@ def test_only_names_that_mean_something_are_read(name, words):
     assert spelled_out(name) == words
 
 
-def budget(effort, rows, pieces):
-    return budget_for(effort, np.full(rows, pieces), np.arange(rows), MINI_LM)
-
-
-def test_the_budget_follows_from_the_datas_size():
-    assert budget("quick", 200, 20).passes == 0
-    assert budget("normal", 200, 20).passes > budget("normal", 20_000, 20).passes > 0
-    assert budget("normal", 4000, 500).max_tokens < budget("normal", 200, 500).max_tokens
-    assert budget("normal", 50_000, 150) is None
-    everything = budget("best", 50_000, 150)
-    assert (everything.tuned_blocks, everything.passes) == (6, 1)
+def test_the_two_english_encoders_cut_text_into_the_same_pieces(real_hub):
+    first, second = (Checkpoint(name).subwords().to_config() for name in (ENGLISH, E5_SMALL))
+    assert first == second
 
 
 def test_the_real_encoder_knows_words_that_the_labels_never_showed(real_hub):

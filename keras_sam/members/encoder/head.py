@@ -1,92 +1,121 @@
-"""A linear model over the encoder's vectors, for any task, which folds into one dense layer."""
+"""A linear model over the encoder's features, for any task."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import optimize
-from sklearn.utils.extmath import randomized_svd
 
 from keras_sam.members.encoder.classes import ClassTexts
+from keras_sam.members.encoder.layout import Linear
+from keras_sam.members.encoder.reading import Features
+from keras_sam.members.encoder.space import Space, applied
 from keras_sam.training.data import TrainingData
 from keras_sam.training.folds import Scores, Split
 
-_DOCUMENT_SHARE = 0.55  # of the features' variance; the lower blocks share the rest
-_MOST_DIRECTIONS, _ROWS_FOR_DIRECTIONS = 640, 4000
-_LIKENESS = 3.0  # logits for each unit of a row's cosine to a class's text, before any example
-_LIKENESS_ALONE = 15.0  # where some class has nothing else to go by
+_MOST_DIRECTIONS, _MOST_ROWS = 640, 30_000
+_LIKENESS = 2.5  # logits for each unit of a row's cosine to a class's text, before any example
+_LIKENESS_ALONE = 12.0  # where some class has nothing else to go by
 _RULED_OUT = -30.0
-_BIAS_FEATURE = 1.0
 _FIRST_C, _C_STEP, _MOST_STEPS, _WORTHWHILE_GAIN = 10.0, 3.0, 3, 0.99
 _SOLVER = {"maxiter": 100, "ftol": 1e-4, "maxcor": 6}
 
 
-@dataclass(frozen=True)
-class _Attempt:
-    c: float
-    loss: float
-    scores: Scores
-    weights: list[np.ndarray]  # for each split
-
-
+@dataclass(frozen=True, eq=False)
 class Head:
     """The classes' texts are examples too, and the weights are pulled towards likeness to them.
 
-    `features` are a `Reader`'s for the documents, and `class_features` for `texts`. `rival` is
-    another kernel over the document's vector, with whose logits the head's are averaged.
+    Its strength is a whole number of steps from the usual C. Its logits are averaged with those of
+    the `rival`, if there is one.
     """
 
-    def __init__(
-        self,
+    data: TrainingData
+    space: Space
+    texts: ClassTexts
+    rival: Linear | None = None
+
+    @classmethod
+    def over(
+        cls,
         data: TrainingData,
-        learnt: np.ndarray,
-        features: np.ndarray,
+        features: Features,
+        rows: np.ndarray,
         texts: ClassTexts,
-        class_features: np.ndarray,
-        rival: np.ndarray | None = None,
-    ) -> None:
-        self._data, self._shape, width = data, features.shape[1:], data.task.width
-        chosen = np.random.default_rng(0).permutation(learnt)[:_ROWS_FOR_DIRECTIONS]
-        self._centre, self._directions = _directions(features[chosen], class_features)
+        rival: Linear | None = None,
+    ) -> Self:
+        """`rows` are those that its directions come from."""
+        key = ("head's space", features, rows.tobytes(), texts.classes.tobytes())
+        space = data.once(key, lambda: Space(features, rows, texts, _MOST_DIRECTIONS))
+        return cls(data, space, texts, rival)
 
-        # Each class's logit before it has seen an example.
-        self._prior = np.zeros((self._shape[1], width), np.float32)
-        self._unseen = unseen = data.only_described
-        vectors = class_features[:, 0]
-        usual = vectors.mean(axis=0) if len(vectors) > 1 else self._centre[: self._shape[1]]
-        likeness = _LIKENESS_ALONE if unseen.any() else _LIKENESS
-        self._prior[:, texts.classes] = likeness * (vectors - usual).T
-        base = data.base_logits() if data.task.independent else np.zeros(width, np.float32)
-        base = np.where(unseen, np.median(base[~unseen]), base)
-        self._prior_bias = base - self._centre[: self._shape[1]] @ self._prior
-
-        self._x, self._offsets = self._inputs(features)
-        seen = ~unseen[texts.classes]
-        self._class_x, self._class_offsets = self._inputs(class_features[seen])
-        self._class_truth = texts.truth(width)[seen]
-        self._documents, self._share = features[:, 0], 1 if rival is None else 0.5
-        self._rival = np.zeros_like(self._prior) if rival is None else rival / 2
-
-    def search(self, splits: Sequence[Split]) -> tuple[float, Scores]:
-        """Walk C up or down for as long as the calibrated loss on the splits falls."""
-        best = self._attempt(splits, _FIRST_C, None)
-        for factor in (_C_STEP, 1 / _C_STEP):
-            for _ in range(_MOST_STEPS):
-                trial = self._attempt(splits, best.c * factor, best)
-                if trial.loss >= best.loss * _WORTHWHILE_GAIN:
+    def search(self, splits: Sequence[Split]) -> int:
+        """Walk up or down for as long as the calibrated loss on the splits falls."""
+        best, least = 0, self.loss(splits, 0)
+        for direction in (1, -1):
+            for strength in range(direction, direction * (_MOST_STEPS + 1), direction):
+                if (loss := self.loss(splits, strength)) >= least * _WORTHWHILE_GAIN:
                     break
-                best = trial
-            if best.c != _FIRST_C:
+                best, least = strength, loss
+            if best:
                 break
-        return best.c, best.scores
+        return best
 
-    def solve(self, rows: np.ndarray, c: float, start: np.ndarray | None = None) -> np.ndarray:
-        data, task = self._data, self._data.task
-        x = np.vstack([self._x[rows], self._class_x])
-        offsets = np.vstack([self._offsets[rows], self._class_offsets])
-        offsets[:, self._unseen] = _RULED_OUT  # Or every row would count against those classes.
-        truth = np.vstack([data.taught(rows), self._class_truth])
-        costs = c * np.append(data.weights(rows), np.ones(len(self._class_x))).astype(np.float32)
+    def loss(self, splits: Sequence[Split], strength: int) -> float:
+        return self.data.blend([self.scores(splits, lambda rows: self.fit(rows, strength))])[2]
+
+    def scores(self, splits: Sequence[Split], fit: Callable[[np.ndarray], Linear]) -> Scores:
+        """Out of fold, for any way to `fit` a map over the same features."""
+        parts = (
+            Scores(scored, applied(fit(learnt), self.space.features, scored))
+            for learnt, scored in splits
+        )
+        return Scores.join(parts, self.data.task.width)
+
+    def fit(self, rows: np.ndarray, strength: int) -> Linear:
+        rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_ROWS])
+        weights, prior = self._solved(rows, strength), self._prior(rows)
+        learnt = self.space.map.then(Linear(weights[:-1], weights[-1]))
+        own = Linear(prior.kernel + learnt.kernel, prior.bias + learnt.bias)
+        return own.towards(self.rival, 0.5) if self.rival else own
+
+    def key(self, rows: np.ndarray, strength: int) -> tuple:
+        """Stands for all that `fit` reads, so that the fits that hide a fold can share it."""
+        return self.space, self.data.digest(rows), self.unseen.tobytes(), strength
+
+    @cached_property
+    def unseen(self) -> np.ndarray:
+        return self.data.only_described
+
+    def _prior(self, rows: np.ndarray) -> Linear:
+        """Each class's logit before it has seen an example."""
+        task, unseen = self.data.task, self.unseen
+        likeness = self.space.likeness(self.texts, task.width)
+        factor = _LIKENESS_ALONE if unseen.any() else _LIKENESS
+        base = np.zeros(task.width, np.float32)
+        if task.independent:
+            base = task.base_logits(self.data.targets(rows)).astype(np.float32)
+            base[unseen] = np.median(base[~unseen] if not unseen.all() else base)
+        return Linear(factor * likeness.kernel, factor * likeness.bias + base)
+
+    def _solved(self, rows: np.ndarray, strength: int) -> np.ndarray:
+        def solve() -> np.ndarray:
+            nearby = self._solved(rows, strength - np.sign(strength)) if strength else None
+            return self._solve(rows, _FIRST_C * _C_STEP**strength, nearby)
+
+        return self.data.once(("head", *self.key(rows, strength)), solve)
+
+    def _solve(self, rows: np.ndarray, c: float, start: np.ndarray | None) -> np.ndarray:
+        data, task, space, prior = self.data, self.data.task, self.space, self._prior(rows)
+        seen = ~self.unseen[self.texts.classes]
+        named = space.centred(self.texts)[seen] + space.centre
+        x = np.vstack([space.points(rows), space.map(named)])
+        x = np.hstack([x, np.ones((len(x), 1), np.float32)])
+        offsets = np.vstack([applied(prior, space.features, rows), prior(named)])
+        offsets[:, self.unseen] = _RULED_OUT  # Or every row would count against those classes.
+        truth = np.vstack([data.taught(rows), self.texts.truth(task.width)[seen]])
+        costs = (c * np.append(data.weights(rows), np.ones(len(named)))).astype(np.float32)
         # The directions are uncorrelated, so this puts the curvature along each near one.
         usual = 1 / max(task.width, 4)
         steps = (1 + usual * (costs @ x**2))[:, None] ** -0.5
@@ -103,40 +132,3 @@ class Head:
             objective, first.ravel().astype(float), jac=True, method="L-BFGS-B", options=_SOLVER
         )
         return found.x.reshape(first.shape).astype(np.float32) * steps
-
-    def folded(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A kernel `(parts, width, outputs)` and a bias that give the logits from the features."""
-        kernel = self._directions @ weights[:-1]
-        bias = _BIAS_FEATURE * weights[-1] - self._centre @ kernel + self._prior_bias
-        kernel = kernel.reshape(*self._shape, -1)
-        kernel[0] += self._prior + self._rival / self._share
-        return self._share * kernel, self._share * bias
-
-    def _inputs(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        flat = features.reshape(len(features), len(self._centre))
-        x = flat @ self._directions - self._centre @ self._directions
-        ones = np.full((len(x), 1), _BIAS_FEATURE, np.float32)
-        return np.hstack([x, ones]), features[:, 0] @ self._prior + self._prior_bias
-
-    def _attempt(self, splits: Sequence[Split], c: float, nearby: _Attempt | None) -> _Attempt:
-        weights, parts = [], []
-        for index, (learnt, scored) in enumerate(splits):
-            weights.append(self.solve(learnt, c, nearby.weights[index] if nearby else None))
-            own = self._x[scored] @ weights[-1] + self._offsets[scored]
-            logits = self._share * own + self._documents[scored] @ self._rival
-            parts.append(Scores(scored, logits))
-        scores = Scores.join(parts, self._data.task.width)
-        return _Attempt(c, self._data.blend([scores])[2], scores, weights)
-
-
-def _directions(sample: np.ndarray, class_features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows' centre, and a map to their main directions in which a row's length is about 1."""
-    _, parts, width = sample.shape
-    centre = sample.mean(axis=0)
-    shares = [_DOCUMENT_SHARE] + [(1 - _DOCUMENT_SHARE) / (parts - 1)] * (parts - 1)
-    variances = np.maximum(sample.var(axis=0).sum(axis=1), 1e-4)
-    scale = np.repeat(np.sqrt(shares / variances), width).astype(np.float32)
-    centred = (np.vstack([sample, class_features]) - centre).reshape(-1, parts * width) * scale
-    count = min(*centred.shape, _MOST_DIRECTIONS)
-    directions = randomized_svd(centred, count, n_iter=1, random_state=0)[2]
-    return centre.ravel(), directions.T * scale[:, None]

@@ -1,22 +1,26 @@
-"""The member itself: read, choose the head's strength, tune, and read again."""
+"""The member itself: choose how to read, tune, fit a head, and learn from unlabelled rows."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
-import keras
 import numpy as np
 
-from keras_sam.layers import PretrainedEncoder
 from keras_sam.layers.masking import Tensor
-from keras_sam.members.encoder import tuning
+from keras_sam.members.encoder.choosing import believed, choose, trial_rows
 from keras_sam.members.encoder.classes import ClassTexts
+from keras_sam.members.encoder.embedding import Embedding
 from keras_sam.members.encoder.head import Head
-from keras_sam.members.encoder.reading import VECTORS, Reader, features_in_graph
+from keras_sam.members.encoder.layout import DOCUMENT, Linear
+from keras_sam.members.encoder.reading import Features
+from keras_sam.members.encoder.space import applied
+from keras_sam.members.encoder.tuning import tune
+from keras_sam.members.encoder.unlabelled import Unlabelled, usable_rows, without_labels
 from keras_sam.training.budget import Budget
 from keras_sam.training.data import TrainingData
-from keras_sam.training.folds import ENOUGH_TO_WEIGH, TRAIN_FOLDS, VALID_FOLDS, Scores
+from keras_sam.training.folds import ENOUGH_TO_WEIGH, TRAIN_FOLDS, VALID_FOLDS, Scores, Split
 from keras_sam.training.member import Branch, Fitted, Member
-from keras_sam.training.spec import Inputs, ModelSpec
+from keras_sam.training.spec import ModelSpec
 
 
 class Encoder(Member):
@@ -29,82 +33,122 @@ class Encoder(Member):
         return 0.85
 
     def embedding_width(self, spec: ModelSpec) -> int:
-        assert spec.plan.encoder
-        return spec.plan.encoder.sizes.width
+        sizes = [each.encoder.sizes for each in _budget(spec).readings]
+        return max(max(each.width, each.document_width) for each in sizes)
 
     def fit(self, data: TrainingData, earlier: Sequence[Fitted]) -> Fitted:
         budget, folds = _budget(data.spec), data.folds
-        layer = data.once("encoder", lambda: _layer(data.spec))
-        all_texts = ClassTexts.of(data)
-        reader = data.once("frozen reader", lambda: Reader(layer))
-        features = data.once("frozen features", lambda: reader.rows(data.documents, data.answered))
-        named = data.once("frozen names", lambda: reader(all_texts.encoder_ids))
-        train = folds.train
-        texts = all_texts.believed(named[:, 0], features[train, 0], data.taught(train))
-        named = named[np.isin(all_texts.classes, texts.classes)]
+        frozen, pool = choose(data, budget), usable_rows(data, budget.pool)
+        if not len(folds.train):
+            return self._without_labels(data, frozen, pool if len(pool) else data.pool[:1])
 
         # Our own validation rows are tuned on too, unless they are enough to weigh on.
+        tunes = bool(frozen.reader.reading.passes)
         held_out = np.isin(folds.ids, VALID_FOLDS).sum() >= ENOUGH_TO_WEIGH
-        sees_tuned = bool(budget.passes) and held_out and folds.hides not in TRAIN_FOLDS
-        scores, stand_in = Scores.join([], data.task.width), np.zeros(0, int)
-        head = Head(data, train, features, texts, named)
-        if folds.scored or not sees_tuned:
-            c, scores = head.search(folds.splits())
-            stand_in = scores.rows if budget.passes else stand_in
-        tuned_on = (train if held_out else folds.final) if budget.passes else train[:0]
+        sees_tuned = tunes and held_out and folds.hides not in TRAIN_FOLDS
+        scores_frozen = not sees_tuned or (data.plan.stacks and bool(folds.scored))
+        seen = folds.train if scores_frozen else trial_rows(data, budget)
+        texts = believed(data, frozen, seen)
 
-        def tune() -> tuple[Reader, np.ndarray, np.ndarray | None]:
-            shares = tuning.shares_of(data, train)
-            centres = tuning.first_centres(shares, features[train, 0], texts, named[:, 0])
-            by_centres = tuning.tune(data, layer, budget, tuned_on, texts, centres)
-            return Reader(layer), Reader(layer).rows(data.documents, data.answered), by_centres
-
-        if sees_tuned or (budget.passes and data.ships):
-            reader, features, by_centres = data.once("tuned encoder", tune)
-            head = Head(data, train, features, texts, reader(texts.encoder_ids), by_centres)
+        none = np.zeros(0, int)
+        scores, stand_in, tuned = Scores.join([], data.task.width), none, None
+        if scores_frozen:
+            learner = _Learner.over(data, frozen, texts, pool).chosen_on(folds.splits())
+            scores = learner.scores(folds.splits())
+            stand_in = scores.rows if tunes else none
+        if sees_tuned or (tunes and data.ships):
+            tuned_on = folds.train if held_out else folds.final
+            key = ("tuned encoder", frozen, data.digest(tuned_on))
+            tuned = data.once(key, lambda: tune(data, frozen, texts, tuned_on, seen))
+            fresh = _Learner.over(data, tuned.features, texts, pool, tuned.by_centres)
+            learner = fresh.chosen_on(folds.splits()[-1:]) if sees_tuned else fresh.like(learner)
         if sees_tuned:
-            c, tuned = head.search(folds.splits()[-1:])
-            stand_in = np.setdiff1d(scores.rows, tuned.rows)
-            scores = _joined(data, scores, tuned) if len(stand_in) else tuned
+            own = learner.scores(folds.splits()[-1:])
+            stand_in = np.setdiff1d(scores.rows, own.rows)
+            scores = _joined(data, scores, own) if len(stand_in) else own
 
-        def build(_: Sequence[Tensor]) -> Branch:
-            kernel, bias = head.folded(head.solve(folds.final, c))
-            branch = _branch(data.spec, data.inputs, layer)
-            branch.head.set_weights([reader.kernel_in_graph(kernel * scale), bias * scale + shift])
-            return branch
+        def final() -> Linear:
+            kernel, bias = learner.fit(folds.final)
+            return Linear(kernel * scale, bias * scale + shift)
 
-        fitted = Fitted(self, scores, build, stand_in=stand_in, tuned_on=tuned_on)
+        # Tuning draws its own rows together, so no others would look like them.
+        features = learner.head.space.features
+        part = features.layout.frozen if tuned and not sees_tuned else DOCUMENT
+        fitted = self._fitted(data, features, final, Embedding(features, part, data.answered))
+        fitted = replace(fitted, scores=scores, stand_in=stand_in)
         scale, shift = _calibration(data, fitted.own_scores())
+        used = len(pool) if learner.unlabelled else 0
         return replace(
             fitted,
             scores=Scores(scores.rows, scores.logits * scale + shift),
-            embeddings=lambda rows: features[rows, 0],
-            account=_account(data.spec, budget, texts),
+            history=tuned.history if tuned else {},
+            account=_account(data, features, texts, tuned and tuned.passes, used, learner.share),
         )
+
+    def _without_labels(self, data: TrainingData, frozen: Features, pool: np.ndarray) -> Fitted:
+        texts = believed(data, frozen, data.folds.train)
+        linear = without_labels(data, frozen, pool, texts)
+        fitted = self._fitted(data, frozen, lambda: linear, Embedding(frozen, DOCUMENT, pool))
+        outside = data.folds.outside
+        scores = Scores(outside, applied(linear, frozen, outside))
+        return replace(
+            fitted, scores=scores, account=_account(data, frozen, texts, 0, len(pool), 1)
+        )
+
+    def _fitted(
+        self, data: TrainingData, features: Features, final: Callable[[], Linear], row: Embedding
+    ) -> Fitted:
+        def build(_: Sequence[Tensor]) -> Branch:
+            # The encoders that are tried together cut text into the same pieces.
+            data.spec.preprocessor.set_encoder(features.reader.reading.encoder.name)
+            tensor = features.layout.features_in_graph(features.layer, data.inputs)
+            return Branch(final().layer(tensor, "encoder_logits"), row.in_graph(tensor), aside=True)
+
+        return Fitted(self, Scores.join([], data.task.width), build, embeddings=row)
+
+
+@dataclass(frozen=True)
+class _Learner:
+    """A head at some strength, moved by a share towards what the unlabelled rows make of it."""
+
+    head: Head
+    unlabelled: Unlabelled | None
+    strength: int = 0
+    share: float = 0.0
+
+    @classmethod
+    def over(
+        cls,
+        data: TrainingData,
+        features: Features,
+        texts: ClassTexts,
+        pool: np.ndarray,
+        rival: Linear | None = None,
+    ) -> Self:
+        head = Head.over(data, features, data.answered, texts, rival)
+        return cls(head, Unlabelled.of(data, features, pool, texts))
+
+    def chosen_on(self, splits: Sequence[Split]) -> Self:
+        strength = self.head.search(splits)
+        share = self.unlabelled.share(self.head, splits, strength) if self.unlabelled else 0.0
+        return replace(self, strength=strength, share=share)
+
+    def like(self, other: "_Learner") -> Self:
+        return replace(self, strength=other.strength, share=other.share)
+
+    def fit(self, rows: np.ndarray) -> Linear:
+        own = self.head.fit(rows, self.strength)
+        if not (self.unlabelled and self.share):
+            return own
+        return own.towards(self.unlabelled.refit(self.head, rows, self.strength), self.share)
+
+    def scores(self, splits: Sequence[Split]) -> Scores:
+        return self.head.scores(splits, self.fit)
 
 
 def _budget(spec: ModelSpec) -> Budget:
     assert spec.plan.budget
     return spec.plan.budget
-
-
-def _layer(spec: ModelSpec) -> PretrainedEncoder:
-    budget = _budget(spec)
-    assert spec.plan.encoder
-    return PretrainedEncoder.from_preset(
-        spec.plan.encoder.name,
-        vectors=VECTORS,
-        max_tokens=budget.max_tokens,
-        trainable_layers=budget.tuned_blocks,
-        dtype="float32",
-        name="pretrained_encoder",
-    )
-
-
-def _branch(spec: ModelSpec, inputs: Inputs, layer: keras.Layer) -> Branch:
-    embedding, features = features_in_graph(layer, inputs["encoder_ids"])
-    head = spec.head("encoder_logits")
-    return Branch(head(features), embedding, head)
 
 
 def _calibration(data: TrainingData, scores: Scores) -> tuple[np.ndarray, np.ndarray]:
@@ -123,14 +167,26 @@ def _joined(data: TrainingData, frozen: Scores, tuned: Scores) -> Scores:
     return Scores(frozen.rows, logits)
 
 
-def _account(spec: ModelSpec, budget: Budget, texts: ClassTexts) -> str:
-    assert spec.plan.encoder
-    words = [f"{spec.plan.encoder.label} reads up to {budget.max_tokens} word pieces of each row"]
-    if budget.passes:
-        blocks = f"its top {budget.tuned_blocks} layers"
-        words.append(f"{blocks} were tuned for {budget.passes:g} passes over the rows")
+def _account(
+    data: TrainingData,
+    features: Features,
+    texts: ClassTexts,
+    passes: float | None,
+    unlabelled: int,
+    share: float,
+) -> str:
+    reading, documents = features.reader.reading, data.documents
+    words = [f"{reading.encoder.label} reads up to {reading.max_tokens} word pieces of each text"]
+    if unread := features.layer.unread(documents).sum() / max(documents.piece_counts.sum(), 1):
+        words[0] += f", from both ends, which leaves {unread:.1%} of them unread"
+    if passes:
+        times = f"{passes:g} {'pass' if passes == 1 else 'passes'}"
+        words.append(f"its top {reading.tuned_blocks} layers were tuned for {times} over the rows")
     if len(texts.classes):
-        words.append(
-            f"class {'descriptions' if texts.described.any() else 'names'} count as evidence"
-        )
+        kind = "descriptions" if texts.described.any() else "names"
+        words.append(f"class {kind} count as evidence")
+    if unlabelled and share:
+        words.append(f"it learnt from {unlabelled:,} unlabelled rows")
+    elif unlabelled:
+        words.append(f"{unlabelled:,} unlabelled rows did not help on held-out rows")
     return "; ".join(words)

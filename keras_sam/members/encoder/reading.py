@@ -1,61 +1,72 @@
-"""The encoder's vectors for rows and for plain texts, as the features that the head sees."""
+"""Reading rows when they are first needed, and each only once."""
 
-from collections.abc import Sequence
+import weakref
 
-import keras
 import numpy as np
 
-from keras_sam.features.documents import Documents
 from keras_sam.layers import PretrainedEncoder
-from keras_sam.layers.masking import Tensor
+from keras_sam.layers.kept_states import KeptStates
+from keras_sam.members.encoder.classes import ClassTexts
+from keras_sam.members.encoder.layout import Layout
 from keras_sam.progress import Progress
-from keras_sam.training.spec import as_embedding
+from keras_sam.training.budget import Reading
+from keras_sam.training.data import TrainingData
 
-VECTORS = ("document", "blocks")
-_LOWER_BLOCKS = 3
-
-
-def features_in_graph(layer: PretrainedEncoder, encoder_ids: Tensor) -> tuple[Tensor, Tensor]:
-    """The document's vector, and that followed by its mean after each block, all of unit length.
-
-    The last block is trained to keep the meaning. Lower ones still know the wording and the tone.
-    """
-    document, blocks = (
-        keras.layers.UnitNormalization(dtype="float32", name=f"unit_{name}")(vectors)
-        for name, vectors in zip(VECTORS, layer(encoder_ids), strict=True)
-    )
-    document = as_embedding([document], "encoder_embedding")
-    flat = keras.layers.Reshape((len(layer.blocks) * layer.width,), name="joined_blocks")(blocks)
-    return document, keras.layers.Concatenate(name="encoder_features")([document, flat])
+_END_SHARE = 4  # One piece in this many comes from a long cell's end.
+_ROWS_AT_ONCE = 4096
 
 
 class Reader:
-    """Gives `(rows, parts, width)`: the document's vector, then a few lower blocks' means."""
+    """Keeps what the frozen blocks make of the data's rows, and of the classes' texts."""
 
-    def __init__(self, layer: PretrainedEncoder) -> None:
-        self._transformer, self._depth = layer.to_numpy(), len(layer.blocks)
-        self._blocks = np.unique(np.linspace(0, max(self._depth - 2, 0), _LOWER_BLOCKS, dtype=int))
-        self._shape = (1 + len(self._blocks), layer.width)
+    def __init__(self, data: TrainingData, reading: Reading, texts: ClassTexts) -> None:
+        self.reading, self._documents = reading, data.documents
+        self.layer = PretrainedEncoder.from_preset(
+            reading.encoder.name,
+            vectors=("document", "blocks"),
+            max_tokens=reading.max_tokens,
+            last_tokens=reading.max_tokens // _END_SHARE,
+            trainable_layers=reading.tuned_blocks,
+            columns=len(data.spec.preprocessor.schema.text),
+            dtype="float32",
+            name="pretrained_encoder",
+        )
+        self.layout, self.kept = Layout.of(self.layer), KeptStates(self.layer)
+        weakref.finalize(self, self.kept.close)
+        self._places = np.full(len(data.documents), -1)
+        if len(texts.rows):
+            self._places = np.append(self._places, self.kept.add(texts.inputs(self.layout.columns)))
 
-    def __call__(self, encoder_ids: np.ndarray) -> np.ndarray:
-        document, blocks = self._transformer(encoder_ids)
-        parts = np.concatenate([document[:, None], blocks[:, self._blocks]], axis=1)
-        return parts / np.maximum(np.linalg.vector_norm(parts, axis=2, keepdims=True), 1e-7)
+    def __len__(self) -> int:
+        return len(self._places)
 
-    def rows(self, documents: Documents, rows: Sequence[int] | np.ndarray) -> np.ndarray:
-        """An entry for every document, of which only `rows` are read."""
-        features, done = np.zeros((len(documents), *self._shape), np.float32), 0
-        rows = np.asarray(rows)[np.argsort(documents.piece_counts[rows], kind="stable")]
-        with Progress("Encoder, reading", len(rows)) as progress:
-            for batch in documents.in_order(rows):
-                count = len(batch["encoder_ids"])
-                features[rows[done : done + count]] = self(batch["encoder_ids"])
-                done += count
-                progress.advance(count)
-        return features
+    def places(self, rows: np.ndarray) -> np.ndarray:
+        """Their indices among the kept states."""
+        new = np.unique(rows[self._places[rows] < 0])
+        if len(new):
+            new = new[np.argsort(self._documents.piece_counts[new], kind="stable")]
+            with Progress("Encoder, reading", len(new)) as progress:
+                for batch in self._documents.in_order(new):
+                    added = self.kept.add(batch)
+                    self._places[new[: len(added)]], new = added, new[len(added) :]
+                    progress.advance(len(added))
+        return self._places[rows]
 
-    def kernel_in_graph(self, kernel: np.ndarray) -> np.ndarray:
-        """From weights for our parts, `(parts, width, outputs)`, those for `features_in_graph`."""
-        whole = np.zeros((1 + self._depth, *kernel.shape[1:]), np.float32)
-        whole[[0, *(1 + self._blocks)]] = kernel
-        return whole.reshape(-1, kernel.shape[2])
+
+class Features:
+    """The features of any rows, by the reader's own top blocks or by tuned ones."""
+
+    def __init__(self, reader: Reader, layer: PretrainedEncoder | None = None) -> None:
+        self.reader, self.layer, self.layout = reader, layer or reader.layer, reader.layout
+        self._values = np.zeros((len(reader), self.layout.size), np.float16)
+        self._known = np.zeros(len(reader), bool)
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        new = np.unique(rows[~self._known[rows]])
+        places = self.reader.places(new)
+        for start in range(0, len(new), _ROWS_AT_ONCE):
+            some = slice(start, start + _ROWS_AT_ONCE)
+            vectors = self.reader.kept.vectors(places[some], self.layer)
+            self._values[new[some]] = self.layout.features(*vectors)
+        self._known[new] = True
+        return self._values[rows].astype(np.float32)

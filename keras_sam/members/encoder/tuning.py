@@ -1,31 +1,140 @@
-"""A short tuning that draws each row's vector towards a centre for its class."""
+"""A short tuning of the top blocks, which draws each row's vector towards its class's centre."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
 
+import keras
 import numpy as np
-import tensorflow as tf
+from keras import ops
 from scipy import stats
 from sklearn.preprocessing import normalize
 
 from keras_sam.layers import PretrainedEncoder
+from keras_sam.layers.kept_states import EncoderTop
+from keras_sam.layers.masking import Tensor
 from keras_sam.members.encoder.classes import ClassTexts
-from keras_sam.progress import Progress
+from keras_sam.members.encoder.layout import Linear
+from keras_sam.members.encoder.reading import Features
+from keras_sam.optimizers import LazyAdam
+from keras_sam.settings import Settings
 from keras_sam.tasks import Classification
-from keras_sam.training.budget import TUNED_TOKENS, Budget
+from keras_sam.training.budget import TUNED_TOKENS, Reading
 from keras_sam.training.data import TrainingData
+from keras_sam.training.descent.fitting import Course, descend
+from keras_sam.training.descent.optimizers import WarmedUp
+from keras_sam.training.member import History
 
 _SHARPNESS = 12.0  # logits for each unit of cosine
 _SMOOTHING = 0.1  # which also keeps a wrong label from pulling hard
 _NAME_SHARE = 0.3  # of a class's text in its first centre
 _CENTRE_RATE, _WARM_UP = 1e-3, 0.1
-# With every block learning, or a wider encoder, the same change takes a smaller step.
+# With more blocks learning, or a wider encoder, the same change takes a smaller step.
 _RATE, _AT_BLOCKS, _AT_WIDTH = 3e-4, 3, 384
 _BATCH, _LARGE_BATCH, _MANY_ROWS = 16, 32, 2000
-_BETAS, _EPSILON = (0.9, 0.999), 1e-8
 
 
-def shares_of(data: TrainingData, rows: np.ndarray) -> np.ndarray:
+class Tuned(NamedTuple):
+    features: Features
+    by_centres: Linear | None  # logits, where the centres are the task's own classes
+    history: History
+    passes: float
+
+
+def tune(
+    data: TrainingData, frozen: Features, texts: ClassTexts, rows: np.ndarray, seen: np.ndarray
+) -> Tuned:
+    """On `rows` and the classes' texts. The first centres come from the rows `seen`."""
+    reader, layout, settings = frozen.reader, frozen.layout, _settings(data, frozen, len(rows))
+    passes = data.settings.epochs or reader.reading.passes
+    shuffled = np.random.default_rng(settings.seed).permutation(rows)
+    rows = np.sort(shuffled[: math.ceil(passes * len(rows))])
+    centres = _first_centres(data, frozen, texts, seen)
+
+    # Rows say nothing against a class that has none, so it takes no part.
+    known = ~np.pad(data.only_described, (0, len(centres) - data.task.width))
+    texts = texts.only(known[texts.classes])
+    shares = np.vstack([_shares(data, rows), texts.truth(len(centres))])[:, known]
+    shares = (1 - _SMOOTHING) * shares + _SMOOTHING / known.sum()
+    weights = np.append(data.weights(rows), np.ones(len(texts.rows))).astype(np.float32)
+    places = reader.places(np.append(rows, texts.rows))
+
+    def model_over(layer: PretrainedEncoder) -> keras.Model:
+        inputs = reader.kept.make_inputs()
+        # Adam's steps have one size, so short centres turn as fast as at a higher rate.
+        start = centres[known] * settings.learning_rate / _CENTRE_RATE
+        return keras.Model(inputs, _Centres(start, name="centres")(EncoderTop(layer)(**inputs)))
+
+    def batch(some: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
+        return reader.kept.inputs(places[some], TUNED_TOKENS), shares[some], weights[some]
+
+    layer = reader.layer.copy()
+    model = model_over(layer)
+    course = Course(
+        name="the encoder",
+        twin=lambda: model_over(layer.copy(dtype=keras.config.dtype_policy().name)),
+        settings=settings,
+        rows=np.arange(len(places)),
+        lengths=np.zeros(len(places), int),  # Rows are packed, so batches may mix their lengths.
+        batch=batch,
+        input_specs=reader.kept.specs(),
+        width=shares.shape[1],
+        loss=keras.losses.CategoricalCrossentropy(from_logits=True),
+        optimizer=lambda _, steps: _optimizer(settings, steps),
+    )
+    history = descend(model, course, data).history
+
+    features, by_centres = Features(reader, layer), None
+    if known.all() and not data.task.independent:
+        length = np.linalg.vector_norm(layout.summed(features[seen]), axis=1).mean() + 1e-6
+        kernel = _SHARPNESS / length * normalize(model.get_layer("centres").get_weights()[0]).T
+        by_centres = Linear(layout.over_documents(kernel), np.zeros(len(centres), np.float32))
+    return Tuned(features, by_centres, history, passes)
+
+
+class _Centres(keras.layers.Layer):
+    """From each column's vector, logits by the cosine of their sum to each centre."""
+
+    def __init__(self, start: np.ndarray, **kwargs: Any) -> None:
+        super().__init__(dtype="float32", **kwargs)
+        self.centres = self.add_weight(shape=start.shape, initializer="zeros", name="centres")
+        self.centres.assign(start)
+
+    def call(self, documents: Tensor) -> Tensor:
+        joined = _unit(ops.sum(_unit(documents), axis=1))
+        return _SHARPNESS * ops.matmul(joined, ops.transpose(_unit(self.centres)))
+
+
+def _unit(vectors: Tensor) -> Tensor:
+    """With a finite gradient for an empty cell."""
+    return vectors * ops.rsqrt(ops.maximum(ops.sum(vectors * vectors, -1, keepdims=True), 1e-12))
+
+
+def _settings(data: TrainingData, frozen: Features, rows: int) -> Settings:
+    """The tuning's own, where the user has left the usual ones."""
+    reading: Reading = frozen.reader.reading
+    rate = (
+        _RATE * min(_AT_BLOCKS / reading.tuned_blocks, 1) * min(_AT_WIDTH / frozen.layer.width, 1)
+    )
+    own: dict[str, Any] = {
+        "epochs": math.ceil(reading.passes),
+        "batch_size": _LARGE_BATCH if rows > _MANY_ROWS else _BATCH,
+        "learning_rate": rate,
+    }
+    own = {name: value for name, value in own.items() if not data.options.changed(name)}
+    if data.settings.encoder_learning_rate:
+        own["learning_rate"] = data.settings.encoder_learning_rate
+    return replace(data.settings, average_weights=False, **own)
+
+
+def _optimizer(settings: Settings, steps: int) -> keras.Optimizer:
+    total, peak = steps * (settings.epochs or 1), settings.learning_rate / (1 - _WARM_UP)
+    decay = keras.optimizers.schedules.PolynomialDecay(peak, total, end_learning_rate=0.0)
+    rate = WarmedUp(decay, _WARM_UP * total)
+    return LazyAdam(rate, epsilon=1e-8, global_clipnorm=settings.clip_norm or None)
+
+
+def _shares(data: TrainingData, rows: np.ndarray) -> np.ndarray:
     """`(rows, centres)`: how each row divides among the centres.
 
     Rows without any label have a centre of their own. A number lies between a low and a high one.
@@ -39,97 +148,11 @@ def shares_of(data: TrainingData, rows: np.ndarray) -> np.ndarray:
     return normalize(truth, "l1").astype(np.float32)
 
 
-def first_centres(
-    shares: np.ndarray, documents: np.ndarray, texts: ClassTexts, class_vectors: np.ndarray
+def _first_centres(
+    data: TrainingData, frozen: Features, texts: ClassTexts, rows: np.ndarray
 ) -> np.ndarray:
-    centres = normalize(shares.T, "l1") @ documents
-    centres[texts.classes] += _NAME_SHARE * class_vectors
+    documents, named = (frozen.layout.summed(frozen[each]) for each in (rows, texts.rows))
+    centres = normalize(_shares(data, rows).T, "l1") @ documents
     centres[~centres.any(axis=1)] = documents.mean(axis=0)
+    centres[texts.classes] += _NAME_SHARE * named
     return normalize(centres).astype(np.float32)
-
-
-def tune(
-    data: TrainingData,
-    layer: PretrainedEncoder,
-    budget: Budget,
-    rows: np.ndarray,
-    texts: ClassTexts,
-    centres: np.ndarray,
-) -> np.ndarray | None:
-    """Change the layer's trainable blocks in place. The classes' texts join the rows.
-
-    Where the centres are the task's own classes, returns them as a kernel for its logits.
-    """
-    shares = np.vstack([shares_of(data, rows), texts.truth(len(centres))])
-    shares = (1 - _SMOOTHING) * shares + _SMOOTHING / len(centres)
-    weights = np.append(data.weights(rows), np.ones(len(texts.classes))).astype(np.float32)
-    size = _LARGE_BATCH if len(rows) > _MANY_ROWS else _BATCH
-    steps = max(round(budget.passes * len(shares) / size), 1)
-    rate = data.settings.encoder_learning_rate or (
-        _RATE * min(_AT_BLOCKS / budget.tuned_blocks, 1) * min(_AT_WIDTH / layer.width, 1)
-    )
-    step = _Step(layer, centres, rate)
-    examples = _shuffled(len(shares), data.settings.seed)
-    with Progress("Encoder, tuning", steps, "steps") as progress:
-        for done in range(steps):
-            batch = np.sort(list(itertools.islice(examples, size)))
-            own, named = np.split(batch, [np.searchsorted(batch, len(rows))])
-            grids = [texts.encoder_ids[named - len(rows)]]
-            if len(own):
-                grids.insert(0, data.documents.inputs(rows[own])["encoder_ids"])
-            pace = min((done + 1) / _WARM_UP, (steps - done) / (1 - _WARM_UP), steps) / steps
-            goals = shares[batch] * weights[batch, None]
-            step.take(_beginnings(grids), goals, np.float32(pace), np.float32(done + 1))
-            progress.advance()
-    return None if data.task.independent else _SHARPNESS * normalize(step.centres.numpy()).T
-
-
-def _shuffled(count: int, seed: int) -> Iterator[int]:
-    generator = np.random.default_rng(seed)
-    while True:
-        yield from generator.permutation(count)
-
-
-def _beginnings(grids: Sequence[np.ndarray]) -> np.ndarray:
-    """Each document's first pieces, as `encoder_ids` of one sentence."""
-    documents = [each[each > 0][:TUNED_TOKENS] for grid in grids for each in grid]
-    ids = np.zeros((len(documents), 1, TUNED_TOKENS), np.int32)
-    for row, pieces in zip(ids, documents, strict=True):
-        row[0, : len(pieces)] = pieces
-    return ids
-
-
-class _Step:
-    """Adam by TensorFlow's fused kernel: Keras's would take a third of so small a step."""
-
-    def __init__(self, layer: PretrainedEncoder, centres: np.ndarray, rate: float) -> None:
-        self._layer, self.centres = layer, tf.Variable(centres)
-        self._variables = [self.centres, *(each.value for each in layer.trainable_weights)]
-        self._rates = [_CENTRE_RATE] + [rate] * len(layer.trainable_weights)
-        self._moments = [[tf.Variable(tf.zeros_like(v)) for _ in _BETAS] for v in self._variables]
-        ids, goals = tf.TensorSpec((None, 1, TUNED_TOKENS), "int32"), tf.TensorSpec((None, None))
-        signature = [ids, goals, tf.TensorSpec(()), tf.TensorSpec(())]
-        self.take = tf.function(self._take, input_signature=signature, autograph=False)
-
-    def _take(self, ids: tf.Tensor, goals: tf.Tensor, pace: tf.Tensor, count: tf.Tensor) -> None:
-        with tf.GradientTape() as tape:
-            documents = tf.math.l2_normalize(self._layer(ids, training=True)[0], 1, 1e-6)
-            centres = tf.math.l2_normalize(self.centres, 1, 1e-6)
-            logits = _SHARPNESS * tf.matmul(documents, centres, transpose_b=True)
-            loss = -tf.reduce_mean(tf.reduce_sum(goals * tf.nn.log_softmax(logits), axis=1))
-        gradients = tape.gradient(loss, self._variables)
-        for variable, (mean, square), rate, gradient in zip(
-            self._variables, self._moments, self._rates, gradients, strict=True
-        ):
-            tf.raw_ops.ResourceApplyAdam(
-                var=variable.handle,
-                m=mean.handle,
-                v=square.handle,
-                beta1_power=_BETAS[0] ** count,
-                beta2_power=_BETAS[1] ** count,
-                lr=rate * pace,
-                beta1=_BETAS[0],
-                beta2=_BETAS[1],
-                epsilon=_EPSILON,
-                grad=gradient,
-            )

@@ -45,6 +45,10 @@ class WeighedNgrams(Network):
         if raw is None:
             return None
         matrix, shift = _calibration(data, raw.scores)
+        if (unseen := data.only_described).any() and not unseen.all():
+            # No word speaks for or against a class that has no rows.
+            matrix[:, unseen] = matrix[:, ~unseen].mean(axis=1, keepdims=True)
+            shift[unseen] = shift[~unseen].mean()
 
         def build(logits: Sequence[Tensor]) -> Branch:
             branch = raw.build(logits)
