@@ -42,6 +42,7 @@ nav:
       - explanations.md
       - compare.md
       - deployment.md
+      - model-folder.md
   - Measurements:
       - accuracy.md
       - decisions.md

@@ -16,8 +16,10 @@ _RIDGE, _RIDGE_A_DIMENSION = 0.02, 0.3  # in mean variances; the second is divid
 _GROUP_SHARE, _LEAST_GROUP, _MOST_GROUPS = 0.05, 10, 3
 _ODD_RANK = 0.8  # the mean rank in oddness at which a group's distance counts in full
 _FEW_ROWS = 800
-# The score that chance seldom reaches: a floor, and more for few training rows or few new ones.
-_FLOOR, _BY_TRAINING_ROWS, _BY_NEW_ROWS = 1.1, 120, 300
+# The score that chance seldom reaches is a floor, plus a term over each of three counts: the
+# training rows, those of an average centre, and the new rows.
+_FLOOR, _BY_TRAINING_ROWS, _BY_CENTRE_ROWS, _BY_NEW_ROWS = 0.85, 80, 3, 300
+_BY_LOG_CENTRES = 0.18  # Each class is another chance of a false alarm.
 
 
 class Group(NamedTuple):
@@ -80,7 +82,7 @@ class Landscape(NamedTuple):
         oddness = np.argsort(np.argsort(-(_unit(points) @ _unit(self.centres).T).max(axis=1)))
         ranks = members @ oddness / (size * len(points))
         scores *= (ranks / _ODD_RANK) ** min(2, _FEW_ROWS / self.rows)
-        scores /= _FLOOR + _BY_TRAINING_ROWS / self.rows + _BY_NEW_ROWS / len(points)
+        scores /= self._chance(len(points))
 
         groups, free = [], np.ones(len(points), bool)
         while len(groups) < _MOST_GROUPS and scores.max() > 0:
@@ -90,6 +92,11 @@ class Landscape(NamedTuple):
             free[rows], scores[best] = False, 0
             scores[members @ ~free > size / 4] = 0
         return groups
+
+    def _chance(self, new_rows: int) -> float:
+        centres = max(len(self.centres), 4)
+        uncertainty = (_BY_TRAINING_ROWS + _BY_CENTRE_ROWS * centres) / self.rows
+        return _FLOOR + _BY_LOG_CENTRES * np.log(centres) + uncertainty + _BY_NEW_ROWS / new_rows
 
     def _residuals(self, points: np.ndarray) -> np.ndarray:
         """From each point's nearest centre, in standard deviations."""
