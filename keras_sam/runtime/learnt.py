@@ -35,16 +35,33 @@ def stock_rows(chunks: Iterable[Columns], schema: Schema) -> dict[str, np.ndarra
     return {STOCK_ROWS: bits}
 
 
-def were_learnt(
-    columns: Columns, schema: Schema, fingerprints: np.ndarray, extras: Mapping[str, Any]
-) -> np.ndarray:
-    """`fingerprints` are the sorted ones of the texts that the model learnt."""
-    texts = text_fingerprints(columns, schema)
-    first, last = (np.searchsorted(fingerprints, texts, side) for side in ("left", "right"))
-    seen = (last > first) & (texts != 0)
-    if (bits := extras.get(STOCK_ROWS)) is None:
-        return seen
-    return seen & (_holds(bits, _row_fingerprints(columns, schema)) | ~_holds(bits, texts))
+class LearntRows:
+    """Looks at rows chunk by chunk. `fingerprints` are those of the texts that the model learnt."""
+
+    def __init__(self, schema: Schema, fingerprints: np.ndarray, extras: Mapping[str, Any]) -> None:
+        self._schema, self._texts, self._bits = (
+            schema,
+            np.sort(fingerprints),
+            extras.get(STOCK_ROWS),
+        )
+        self._marks: list[np.ndarray] = []
+
+    def look_at(self, columns: Columns) -> Columns:
+        texts = text_fingerprints(columns, self._schema)
+        first, last = (np.searchsorted(self._texts, texts, side) for side in ("left", "right"))
+        seen = (last > first) & (texts != 0)
+        stock = matched = np.zeros_like(seen)
+        if self._bits is not None:
+            stock = seen & _holds(self._bits, texts)
+            matched = stock & _holds(self._bits, _row_fingerprints(columns, self._schema))
+        self._marks.append(np.array([seen, stock, matched]))
+        return columns
+
+    def found(self) -> np.ndarray:
+        """Which of the rows so far. Matches that are few enough to be chance do not count."""
+        seen, stock, matched = np.hstack(self._marks)
+        by_chance = stock.sum() / (8 * _BYTES_A_KEY)
+        return (seen & ~stock) | (matched & (matched.sum() > by_chance + 5 * np.sqrt(by_chance)))
 
 
 def _row_fingerprints(columns: Columns, schema: Schema) -> np.ndarray:

@@ -5,7 +5,7 @@ import pytest
 import keras_sam
 from keras_sam.cells import text_of
 from keras_sam.errors import KerasSamError, KerasSamWarning
-from keras_sam.runtime.learnt import stock_rows, were_learnt
+from keras_sam.runtime.learnt import LearntRows, stock_rows
 from keras_sam.serving.signatures import signatures
 from keras_sam.tables import Schema, text_fingerprints
 from tests.export.helpers import feeds, questions, script
@@ -87,7 +87,10 @@ def test_a_stock_text_with_other_values_is_a_new_row():
     )
     known = np.unique(text_fingerprints(learnt, schema)), stock_rows([learnt], schema)
     asked = rows(["shop", "Shop", "A letter", "Other"], [2, 9, 9, 1])
-    assert were_learnt(asked, schema, *known).tolist() == [True, False, True, False]
+    for cells, expected in ((asked, [0, 2]), (rows(["Shop"] * 5000, np.arange(5, 5005)), [])):
+        looker = LearntRows(schema, *known)
+        looker.look_at(cells)
+        assert np.flatnonzero(looker.found()).tolist() == expected
     assert not stock_rows([learnt], Schema("text"))
 
 

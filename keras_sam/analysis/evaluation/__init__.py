@@ -15,7 +15,7 @@ from keras_sam.analysis.evaluation.scored import Scored, score_rows
 from keras_sam.analysis.evaluation.segments import segments_from
 from keras_sam.analysis.result import Result
 from keras_sam.analysis.rows import listed_rows
-from keras_sam.errors import KerasSamError, KerasSamWarning, warn
+from keras_sam.errors import KerasSamError, KerasSamWarning, recorded_warnings, warn
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import Examples
 from keras_sam.tasks import metrics, with_classes
@@ -64,7 +64,11 @@ def evaluate(
         )
     scored = _scored(predictor, examples, positive, "the model")
     if against:
-        with warnings.catch_warnings(action="ignore", category=KerasSamWarning):
+        # These rows have been warned of once already.
+        with (
+            recorded_warnings(),
+            warnings.catch_warnings(action="ignore", category=KerasSamWarning),
+        ):
             same_rows = examples_for(against)
         ranked = positive if metrics.METRICS[headline].for_one_class else None
         older = _scored(against, same_rows, ranked, "the older model")
@@ -83,8 +87,7 @@ def evaluate(
 
 def _own_metric(predictor: Predictor, positive: str | None) -> str | None:
     """The one that it was trained for, if these rows have it."""
-    record = predictor.record
-    metric = record.get("metric") or (record.get("validation") or {}).get("metric")
+    metric = predictor.record.get("metric")
     return None if metric and metrics.METRICS[metric].for_one_class and positive is None else metric
 
 

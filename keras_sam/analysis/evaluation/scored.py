@@ -1,6 +1,5 @@
 """One pass of a model over labelled rows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from keras_sam.progress import with_progress
-from keras_sam.runtime.learnt import were_learnt
+from keras_sam.runtime.learnt import LearntRows
 from keras_sam.runtime.names import ACCEPTED, NOVELTY
 from keras_sam.runtime.predictor import Predictor
-from keras_sam.tables import Columns, Examples
+from keras_sam.tables import Examples
 from keras_sam.tasks import Regression, metrics, with_classes
 from keras_sam.tasks.scoring.scorer import Outcomes, Scorer, joined, readable, selected
 
@@ -71,16 +70,14 @@ class Scored:
 
 def score_rows(predictor: Predictor, examples: Examples, positive: Any = None) -> Scored:
     """`positive` is one of the model's classes, in any spelling."""
-    task, learnt, fingerprints = examples.task, [], np.sort(predictor.fingerprints)
+    task, learnt = (
+        examples.task,
+        LearntRows(examples.schema, predictor.fingerprints, predictor.extras),
+    )
     class_id = None if positive is None else with_classes(predictor.task).index(positive)
-
-    def chunks() -> Iterator[Columns]:
-        for columns in with_progress(examples.features(), "Predicting"):
-            learnt.append(were_learnt(columns, examples.schema, fingerprints, predictor.extras))
-            yield columns
-
+    chunks = map(learnt.look_at, with_progress(examples.features(), "Predicting"))
     scorer, outcomes, answers, start = task.scorer(), [], [], 0
-    for predictions, outputs in predictor.answer_chunks(chunks()):
+    for predictions, outputs in predictor.answer_chunks(chunks):
         targets = examples.targets[start : start + len(predictions.decisions)]
         outcomes.append(scorer.outcomes(targets, predictions))
         if class_id is not None:
@@ -89,4 +86,4 @@ def score_rows(predictor: Predictor, examples: Examples, positive: Any = None) -
         answers.append(pd.DataFrame(predictor.task.scorer().answers(predictions) | added))
         start += len(targets)
     frame = pd.concat(answers, ignore_index=True)
-    return Scored(predictor, examples, joined(outcomes), frame, np.concatenate(learnt), class_id)
+    return Scored(predictor, examples, joined(outcomes), frame, learnt.found(), class_id)
