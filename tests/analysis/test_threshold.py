@@ -61,6 +61,8 @@ def test_too_few_rows_are_refused_with_what_they_could_promise():
         KerasSamError, match=r"could promise 0\.86\. For 0\.9, label about \d+ rows"
     ):
         classifier.threshold(few, labels, min_precision=0.9)
+    with pytest.raises(KerasSamError, match=r"label about [12]?\d\d rows"):
+        classifier.threshold(few[:3], labels[:3])
     for options in ({"min_precision": 0.86}, {"min_precision": 1, "confidence": 0.5}):
         assert classifier.threshold(few, labels, **options).threshold_["accepted"] == 20
     with pytest.raises(KerasSamError, match="train a better model"):

@@ -95,9 +95,9 @@ def difference(scored: Scored, older: Scored, metric: str, gated: list[str]) -> 
     if found.per_label:
         figures["per_label"] = found.per_label
         header = ["Label", "Newly missed", "Newly found", "New false alarms", "False alarms gone"]
-        rows = [[name, *each.values()] for name, each in found.per_label.items()]
-        rows.sort(key=lambda row: (-row[1], -row[3]))
-        listings.append(Listing("changed-labels", "Changes by label", header, rows))
+        labels = sorted(found.per_label.items(), key=lambda item: -item[1]["newly_missed"])
+        counts = [[name, *each.values()] for name, each in labels]
+        listings.append(Listing("changed-labels", "Changes by label", header, counts))
     if shown := figures["changed_rows"][:_CHANGES_LISTED]:
         listed = changed[:_CHANGES_LISTED]
         cells = zip(shown, scored.truths(listed), _openings(scored, listed), strict=True)

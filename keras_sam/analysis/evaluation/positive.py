@@ -48,10 +48,10 @@ def against_the_rest(scored: Scored) -> Section:
     assert scored.positive is not None
     task = with_classes(scored.predictor.task)
     name, cutoff = task.names[scored.positive], task.cutoff_of(scored.positive)
-    positive, probabilities, flagged = map(
-        scored.outcomes.get, ("positive", "probability", "flagged")
-    )
-    hits, decision, rows = int((positive & flagged).sum()), {}, []
+    positive, flagged = scored.outcomes["positive"], scored.outcomes["flagged"]
+    probabilities, hits = scored.outcomes["probability"], int((positive & flagged).sum())
+    decision: dict[str, Any] = {}
+    rows = []
     for score, among in (("precision", int(flagged.sum())), ("recall", int(positive.sum()))):
         share = hits / among if among else None
         interval = None if share is None else share_interval(share, among)

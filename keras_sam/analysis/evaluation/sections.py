@@ -22,7 +22,8 @@ _NOVEL = 0.95
 
 def headline(scored: Scored, metric: str) -> Section:
     task, targets = scored.examples.task, scored.examples.targets
-    scores = {"metric": metric} | scored.scorer.details(scored.outcomes) | _estimates(scored)
+    scores: Scores = {"metric": metric}
+    scores |= scored.scorer.details(scored.outcomes) | _estimates(scored)
     floors = scores["majority"] = {
         name: metrics.majority(task, name, targets, positive=scored.positive)
         for name in _metrics(scored)

@@ -19,7 +19,8 @@ ON_AVERAGE = 0.5  # the confidence at which nothing is promised
 MARGIN = 1e-6  # No cut falls between rows this near, or an export's rounding could swap them.
 _GROWTH = 1.01  # from one tested number of mistakes to the next, which keeps the tests few
 _NEGLIGIBLE = 1e-12
-_FACTORS = (1.5, 2, 3, 5, 10, 20, 50, 100)  # of the rows, to tell how many would do
+_MOST_ROWS = 1_000_000  # that anyone is told to label
+_FACTORS = (1.5, 2, 3, 5, 10, 20, 50, 100, 300, 1000)  # of the rows, to tell how many would do
 
 
 class Cuts(NamedTuple):
@@ -86,8 +87,13 @@ class Promise(NamedTuple):
 
     def times_the_rows(self, cuts: Cuts) -> float | None:
         """About how many times as many rows would do, if these suggest that any number would."""
+        # A cut without mistakes may only be lucky. A handful of rows is given the benefit of doubt.
+        right = (cuts.rows - cuts.mistakes).max(initial=0)
+        expected = cuts.mistakes + min(0.5, (1 - self.share) * right / 4)
         for factor in _FACTORS:
-            rows, mistakes = (cuts.rows * factor).astype(int), (cuts.mistakes + 0.5) * factor
+            if right * factor > _MOST_ROWS:
+                break
+            rows, mistakes = (cuts.rows * factor).astype(int), expected * factor
             if self.passing(rows, mistakes.astype(int)).any():
                 return factor
         return None

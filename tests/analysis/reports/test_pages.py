@@ -56,6 +56,7 @@ def marked_up(tmp_path_factory):
     """Synthetic rows of 120 classes, with markup in the texts, labels, categories and headers."""
     numbers = np.arange(480) % len(LABELS)
     frame = pd.DataFrame({TEXT: [f"word{n} {MARKUP} {'x' * 90}" for n in numbers]})
+    frame[TEXT] += np.repeat(["", " again", " once more", " at last"], len(LABELS))
     frame[NUMBER], frame[KIND], frame["label"] = numbers, MARKUP, np.array(LABELS)[numbers]
     classifier = keras_sam.DocumentClassifier(
         model="ngram", text=TEXT, numeric=[NUMBER], categorical=[KIND], c=10.0, verbose=False
