@@ -55,7 +55,8 @@ def saved(classifier, frame, folder):
 def marked_up(tmp_path_factory):
     """Synthetic rows of 120 classes, with markup in the texts, labels, categories and headers."""
     numbers = np.arange(480) % len(LABELS)
-    frame = pd.DataFrame({TEXT: [f"word{n} {MARKUP} {'x' * 90}" for n in numbers]})
+    words = ("".join(chr(ord("a") + int(digit)) for digit in str(n)) for n in numbers)
+    frame = pd.DataFrame({TEXT: [f"word{each} {MARKUP} {'x' * 90}" for each in words]})
     frame[TEXT] += np.repeat(["", " again", " once more", " at last"], len(LABELS))
     frame[NUMBER], frame[KIND], frame["label"] = numbers, MARKUP, np.array(LABELS)[numbers]
     classifier = keras_sam.DocumentClassifier(
@@ -70,7 +71,7 @@ def test_markup_stays_text_in_explanations(marked_up, visit, tmp_path):
     cards = visit(tmp_path / "why.html").locator("article")
     assert cards.count() == 120
     assert (
-        "".join(cards.first.locator(".line p").all_text_contents()) == f"word0 {MARKUP} {'x' * 90}"
+        "".join(cards.first.locator(".line p").all_text_contents()) == f"worda {MARKUP} {'x' * 90}"
     )
     for shown in (LABELS[0], f"Weights for {LABELS[100]}", NUMBER, f"{KIND} {MARKUP}"):
         assert shown in cards.first.text_content()
