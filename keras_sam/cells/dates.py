@@ -22,6 +22,7 @@ _ISO_8601 = re.compile(
 )
 # Since 1970 and from 1973 on, in seconds or their thousandths. Twelve digits may be a time of day.
 _UNIX_TIME = re.compile(r"(?!(?:19|20)\d\d[01]\d[0-3]\d{5}$)(\d{9,10})(?:\d{3}|\d{6}|\d{9}|\.\d+)?")
+_SPREADSHEET_DAY, _SPREADSHEET_1970 = re.compile(r"[1-6]\d{4}([.,]\d+)?"), 25_569
 _MISSING = {word for word, number in NUMBER_WORDS.items() if math.isnan(number)}
 _MISSING |= {"nat", "0000-00-00", "0000-00-00 00:00:00"}
 _LONGEST, _CELLS_SURVEYED = 100, 50_000
@@ -80,6 +81,8 @@ class DateColumn(ColumnReader):
             return _either(math.nan)
         if unix := _UNIX_TIME.fullmatch(cell):
             return _either(float(unix[1]))
+        if _SPREADSHEET_DAY.fullmatch(cell):
+            return _either(round((float(cell.replace(",", ".")) - _SPREADSHEET_1970) * _DAY))
         if not (parts := self._written(cell, chunk)):
             return {}
         if len(parts.year) == 2:

@@ -132,9 +132,11 @@ class NumberColumn(ColumnReader):
         return np.where(np.isfinite(numbers), numbers, np.nan)
 
     def _parsed(self, values: list[Any], chunk: Cells) -> np.ndarray:
-        if len(values) >= _FEW_CELLS:
-            plain = _plain_numbers(values, points=self._chosen(chunk) == ".")
-            if plain is not None:
+        if len(values) >= _FEW_CELLS and (plain := _plain_numbers(values)) is not None:
+            dotted = (at for at, cell in enumerate(values) if isinstance(cell, str) and "." in cell)
+            if (first := next(dotted, None)) is not None:
+                self._value(values[first], chunk, first)  # This settles the mark.
+            if first is None or self._chosen(chunk) == ".":
                 self._has_bare_numbers |= bool(np.nan_to_num(plain).any())
                 return plain
         if self.learning:
@@ -197,13 +199,11 @@ class NumberColumn(ColumnReader):
         )
 
 
-def _plain_numbers(values: list[Any], points: bool) -> np.ndarray | None:
+def _plain_numbers(values: list[Any]) -> np.ndarray | None:
     """Plain numbers, which nearly every chunk holds, need no look at each cell."""
     with suppress(TypeError, ValueError, OverflowError, pa.ArrowException):
         cells = pa.array([None if value == "" else value for value in values])
         is_text = pa.types.is_string(cells.type)
         if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or is_text:
-            numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
-            if points or not is_text or "." not in "".join(filter(None, values)):
-                return numbers
+            return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
     return None

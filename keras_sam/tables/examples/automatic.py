@@ -49,7 +49,7 @@ class _Candidate:
         self.dates: bool | None = None
         self._date_reader = table.dates(name)
 
-    def add(self, chunk: Chunk) -> None:
+    def add(self, chunk: Chunk, wanted: Sequence[str]) -> None:
         self.is_typed_category |= chunk.frame[self.name].dtype == "category"
         try:
             numbers = np.zeros(0) if self.fault else chunk.numbers([self.reader])[0]
@@ -57,7 +57,9 @@ class _Candidate:
                 self.numbers = np.append(self.numbers, numbers[~np.isnan(numbers)])
         except KerasSamError as error:
             self.fault = error
-        if len(self.texts) <= _MOST_CATEGORIES and chunk.frame[self.name].dtype.kind not in "iuf":
+        is_settled = not self.fault and "numeric" in wanted
+        is_text = chunk.frame[self.name].dtype.kind not in "iuf"
+        if is_text and not is_settled and len(self.texts) <= _MOST_CATEGORIES:
             cells = chunk.values(self.name)
             self.is_nested |= any(isinstance(cell, (*SEQUENCES, dict)) for cell in cells)
             texts = [text[: _LONGEST_CATEGORY + 1] for text in map(category_of, cells) if text]
@@ -77,9 +79,11 @@ class _Candidate:
             return "identifiers"
         if not self.fault and not len(self.numbers):
             return "empty"
+        if not self.fault and "numeric" in wanted:
+            return "numeric"
         numbers = sum(word not in NUMBER_WORDS and bool(readings(word)) for word in words)
         may_be_names = self.is_typed_category or numbers < len(words) / 2
-        if not self.fault and ("numeric" in wanted or not may_be_names):
+        if not self.fault and not may_be_names:
             return "numeric"
         if self.fault and "numeric" in wanted and not isinstance(self.fault, UnreadableError):
             raise self.fault
@@ -116,7 +120,7 @@ def with_automatic(examples: Examples, free: Sequence[str], wanted: Sequence[str
     candidates = [_Candidate(table, name) for name in free]
     for chunk in table.located_chunks(free):
         for candidate in candidates:
-            candidate.add(chunk)
+            candidate.add(chunk, wanted)
     verdicts = {each.name: each.verdict(wanted) for each in candidates}
     for name in _label_copies(
         examples, [each for each in candidates if verdicts[each.name] in wanted]

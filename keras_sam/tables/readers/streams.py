@@ -21,6 +21,7 @@ BLOCK = 1 << 20
 _BYTE_ORDER_MARKS = {
     (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "utf-32",
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "utf-16",
+    (codecs.BOM_UTF8,): "utf-8",
 }
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 
@@ -60,17 +61,17 @@ def damaged(path: Path, error: Exception) -> KerasSamError:
 
 
 class TextFile:
-    """UTF-8, unless `encoding` or a byte-order mark says otherwise."""
+    """UTF-8, unless a byte-order mark or else `encoding` says otherwise."""
 
     is_live = False
 
     def __init__(self, path: Path, encoding: str | None) -> None:
         self.path, self.encoding = path, encoding or "utf-8"
-        if not encoding:
+        if not self.is_live:
             with self._bytes() as stream:
                 start = stream.read(4)
             marked = (name for marks, name in _BYTE_ORDER_MARKS.items() if start.startswith(marks))
-            self.encoding = next(marked, "utf-8")
+            self.encoding = next(marked, self.encoding)
 
     def beginning(self) -> "TextFile":
         """As much as can be read without using it up."""
