@@ -15,7 +15,7 @@ from keras_sam.layers import PretrainedEncoder
 from keras_sam.runtime.facts import without_details
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.settings import checked
-from keras_sam.tables import Examples
+from keras_sam.tables import TEST, Examples
 from keras_sam.tasks import Classification, Regression, metrics
 from keras_sam.training.data import TrainingData
 from keras_sam.training.judging import Verdicts, agreement_of, can_be_judged, validation_of
@@ -52,17 +52,22 @@ def record_of(
         "encoder": source_name(options.encoder),
         "encoder_used": _encoder_used(predictor, data),
         "teacher": source_name(options.teacher),
-        "rows": len(examples),
         "history": histories[-1] if histories else {},
         "choices": {name: value for each in stack.fitted for name, value in each.choices.items()},
         "members": [_account(each, stack) for each in stack.fitted] + skipped,
         "warnings": kept_warnings(warnings, examples),
     }
-    if isinstance(task, Classification):
-        record["class_counts"] = task.counts(examples.targets).tolist()
     if len(examples) and (options.teacher or options.model == catalog.DEFAULT_MODEL):
         record["rows_per_core_second"] = _speed(predictor, data, examples)
     return record
+
+
+def counts_of(given: Examples) -> dict[str, Any]:
+    """Of the labelled rows as the summary counts them: with copies, and without test rows."""
+    rows = np.flatnonzero(given.part != TEST)
+    if not isinstance(given.task, Classification):
+        return {"rows": len(rows)}
+    return {"rows": len(rows), "class_counts": given.class_counts(rows).tolist()}
 
 
 def kept_warnings(warnings: Sequence[str], examples: Examples) -> list[str]:

@@ -20,7 +20,7 @@ from keras_sam.training.joining import model_of
 from keras_sam.training.judging import judge, with_intervals
 from keras_sam.training.options import TrainingOptions
 from keras_sam.training.preparation import fingerprints_of, prepare
-from keras_sam.training.record import record_of, scores_of
+from keras_sam.training.record import counts_of, record_of, scores_of
 from keras_sam.training.survey import survey
 
 
@@ -51,6 +51,7 @@ def _train(given: Examples, options: TrainingOptions) -> Predictor:
         predictor.fingerprints = fingerprints_of(examples, found.folds.final)
         predictor.extras = extras_for(predictor, data, shipped, embedder, examples, pool)
         predictor.record = record_of(predictor, data, shipped, examples, warnings) | scores
+        predictor.record |= counts_of(given)
     predictor.record["seconds"] = time.perf_counter() - started
     return predictor
 

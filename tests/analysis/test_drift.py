@@ -131,6 +131,37 @@ def test_predict_warns_of_gross_cases_only(run):
     assert run("drift model rows.csv").out.startswith('Drift in "order_value", "channel"')
 
 
+def test_a_new_subject_is_shown_with_its_own_rows(run):
+    train, new = tickets(300), tickets(400, seed=3)
+    classifier = keras_sam.DocumentClassifier(text="text", effort="quick", verbose=False)
+    classifier.fit(train, train["team"]).save("model")
+    assert not classifier.drift(new)["drifted"]
+    planted = np.arange(5, 400, 14)
+    new.loc[planted, "text"] = [
+        f"<i>good café, good café</i> {'x' * (1 + n % 9)} {n}" for n in planted
+    ]
+    new.to_csv("rows.csv", index=False)
+    found = run.json("drift model rows.csv --report page.html")
+    group = found["groups"][0]
+    assert found["new_class"]["drifted"] and group["drifted"] and "café" in group["words"]
+    assert sorted(group["rows"]) == (planted + 1).tolist()
+    page = Path("page.html").read_text("utf-8")
+    assert "good café" in page and "<i>good" not in page
+
+
+def test_figures_stand_beside_their_right_to_left_categories(run, browser):
+    frame = tickets(200).assign(channel=np.resize(["بريد", "محادثة", "هاتف"], 200))
+    classifier = keras_sam.DocumentClassifier(model="ngram", text="text", categorical="channel")
+    classifier.fit(frame, frame["team"]).save("model")
+    frame.to_csv("rows.csv", index=False)
+    run("drift model rows.csv --report page.html")
+    page = browser.new_page(viewport={"width": 2000, "height": 800})
+    page.goto(Path("page.html").resolve().as_uri())
+    quoted = page.locator("#columns tr", has_text="channel").locator("td").last.locator("bdi bdi")
+    lefts = [each.bounding_box()["x"] for each in quoted.all()]
+    assert len(lefts) == 3 and lefts == sorted(lefts)
+
+
 def test_a_profile_of_format_2_still_tells_drift(tmp_path):
     with zipfile.ZipFile(Path(__file__).parents[1] / "models/released/2-auto.zip") as archive:
         archive.extractall(tmp_path)

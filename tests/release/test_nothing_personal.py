@@ -4,6 +4,7 @@ import io
 import json
 import zipfile
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -71,6 +72,10 @@ def test_planted_details_are_in_no_artifact(rows, copies, flags, formats, tmp_pa
     main(f"train rows.csv {roles} {flags} --out out/model".split())
     for name in formats:
         main(f"export out/model --format {name} --out out/{name}".split())
+
+    card = (tmp_path / "out/model/README.md").read_text("utf-8")
+    for name in formats:
+        assert any(card in each.read_text("utf-8") for each in Path("out", name).rglob("README.md"))
 
     secrets = [*DETAILS, CUSTOMER, "873419", "divorce lawyer"]
     for name, data in contents(tmp_path / "out"):

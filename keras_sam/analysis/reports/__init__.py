@@ -23,9 +23,19 @@ def render(template: str, **values: Any) -> str:
 
 
 def _name(value: Any) -> Markup:
-    """Isolated, in case it runs from right to left. A line may end after an underscore."""
-    parts = re.split(r"(?<=[_;/])", str(_figure(value)))
-    return Markup("<bdi>{}</bdi>").format(Markup("<wbr>").join(parts))
+    """Isolated, in case it runs from right to left, and so is each name that it quotes."""
+    parts = re.split(r'("[^"]*")', str(_figure(value)))
+    isolated = (_isolated(_breakable(p)) if at % 2 else _breakable(p) for at, p in enumerate(parts))
+    return _isolated(Markup().join(isolated))
+
+
+def _isolated(text: Markup) -> Markup:
+    return Markup("<bdi>{}</bdi>").format(text)
+
+
+def _breakable(text: str) -> Markup:
+    """A line may end after an underscore."""
+    return Markup("<wbr>").join(re.split(r"(?<=[_;/])", text))
 
 
 def _least_width(table: Listing) -> int:
