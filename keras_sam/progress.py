@@ -1,15 +1,14 @@
 """Notes and progress bars on standard error: live in a terminal, plain lines anywhere else."""
 
+import math
 import os
 import sys
-import threading
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TypeVar
-
-from tqdm import tqdm
+from typing import Any, TypeVar
 
 from keras_sam.errors import printable
 
@@ -37,21 +36,19 @@ class Progress:
     """Counts work done towards `total`, if that is known. Quick work prints nothing."""
 
     def __init__(self, title: str, total: int | None = None, unit: str = "rows") -> None:
-        live = sys.stderr.isatty() or "ipykernel" in sys.modules
-        in_lines = {
-            "delay": _SECONDS_BETWEEN_LINES,
-            "mininterval": _SECONDS_BETWEEN_LINES,
-            "bar_format": "{desc}: {n_fmt}" + "/{total_fmt}" * bool(total) + "{unit}, {elapsed}\n",
+        self._options: dict[str, Any] = {
+            "desc": printable(title),
+            "total": total,
+            "unit": f" {unit}",
         }
-        self._bar = _Bar(
-            desc=printable(title),
-            total=total,
-            unit=f" {unit}",
-            leave=False,
-            miniters=1,
-            disable=not _verbose.get(),
-            **({"delay": 1} if live else in_lines),  # type: ignore[arg-type]
-        )
+        if not (live := sys.stderr.isatty() or "ipykernel" in sys.modules):
+            line = "{desc}: {n_fmt}" + "/{total_fmt}{unit}, {remaining} left" * bool(total)
+            self._options["bar_format"] = line + "{unit}" * (not total) + "\n"
+            self._options["mininterval"] = _SECONDS_BETWEEN_LINES
+        delay = 1.0 if live else _SECONDS_BETWEEN_LINES
+        self._shown_from = time.monotonic() + delay if _verbose.get() else math.inf
+        self._done = 0
+        self._bar: Any = None
 
     def __enter__(self) -> "Progress":
         return self
@@ -60,16 +57,17 @@ class Progress:
         self.close()
 
     def advance(self, count: int = 1) -> None:
-        self._bar.update(count)
+        self._done += count
+        if self._bar is not None:
+            self._bar.update(count)
+        elif time.monotonic() > self._shown_from:
+            from tqdm import tqdm  # Only now, to spare a quick command the import.
+
+            self._bar = tqdm(initial=self._done, leave=False, miniters=1, **self._options)
 
     def close(self) -> None:
-        self._bar.close()
-
-
-class _Bar(tqdm):
-    """With no thread or semaphore of its own, which a forked process could inherit."""
-
-    monitor_interval, _lock = 0, threading.RLock()
+        if self._bar is not None:
+            self._bar.close()
 
 
 def with_progress(chunks: Iterable[_Chunk], title: str) -> Iterator[_Chunk]:
