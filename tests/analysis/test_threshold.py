@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -177,6 +179,9 @@ def test_both_exports_and_the_server_decide_the_same(model, label, tmp_path):
 
     classifier = fitted(model, label == "tags")
     moved = classifier.threshold(FRAME, FRAME[label], positive="billing", miss_cost=200)
+    if label == "team":  # as --metric macro_f1 leaves it
+        rule = {"weights": (1.0, 0.2, 0.9), "offsets": (0.1, 0.0, 0.3)}
+        moved._predictor.task = replace(moved._predictor.task, **rule)
     gated = moved.threshold(FRAME, FRAME[label], min_precision=0.99, per_class=True, confidence=0.5)
     rows = pd.concat([questions(), FRAME[:60]], join="inner", ignore_index=True)
     expected, columns = gated.predict_frame(rows), feeds(rows, list(rows))
