@@ -72,13 +72,15 @@ def test_auto_copes_with_a_rare_label_and_one_that_is_always_there():
 
 
 def test_ngram_equals_scikit_learn():
-    texts = TRAIN["text"].str.replace(r"[^\w ]", "", regex=True)
-    ours = quick(c=3, calibrate=False, validation_fraction=0).fit(texts, TRAIN["team"])
+    distinct = TRAIN.assign(text=TRAIN["text"].str.replace(r"[^\w ]", "", regex=True))
+    distinct = distinct.drop_duplicates("text")  # Copies would count once.
+    texts, teams = distinct["text"], distinct["team"]
+    ours = quick(c=3, calibrate=False, validation_fraction=0).fit(texts, teams)
     theirs = make_pipeline(
         TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True, token_pattern=r"\w+"),
         FunctionTransformer(add_dummy_feature),  # Our bias is regularised like any weight.
         OneVsRestClassifier(LogisticRegression(C=3, solver="newton-cg", fit_intercept=False)),
-    ).fit(texts, TRAIN["team"])
+    ).fit(texts, teams)
     # Our solver stops once a step gains less than 1% of the objective.
     assert_allclose(ours.transform(texts), theirs.decision_function(texts), atol=0.02, rtol=0.03)
 

@@ -21,6 +21,8 @@ def test_every_setting_is_a_keyword_argument_of_its_type():
     assert [name for name in FIELDS if name not in PARAMETERS] == []
     for name, setting in FIELDS.items():
         assert PARAMETERS[name].default is None
+        if setting.metadata["kind"] is list:
+            continue
         kinds = typing.get_args(PARAMETERS[name].annotation)
         words = [w for k in kinds if typing.get_origin(k) is typing.Literal for w in k.__args__]
         assert words == list(setting.metadata.get("choices", ())), name

@@ -14,7 +14,6 @@ from keras_sam.cli.startup import gains_from_onednn, start_tensorflow
 from keras_sam.cluster import worker_name
 from keras_sam.errors import recorded_warnings
 from keras_sam.files import atomic_folder
-from keras_sam.outcome import outcome
 from keras_sam.runtime import manifest
 
 
@@ -42,6 +41,7 @@ def train(out: Path, overwrite: bool, **flags: Any) -> None:
             examples, asked = modelling.training(flags, chosen)
         origin = provenance(flags, chosen, out, examples.table, asked.unlabeled, asked.out_of_scope)
         start_tensorflow(gains_from_onednn(flags, chosen))
+        from keras_sam.outcome import outcome
         from keras_sam.runtime.folder import write_folder
         from keras_sam.training import train as training
         from keras_sam.training.descent.checkpoints import Checkpoints

@@ -191,10 +191,11 @@ class DocumentEstimator(TransformerMixin, Operating):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "members" not in state:
+        if "sentence_encoder" in state:
             from keras_sam.runtime.older.options import upgraded_options
 
-            state = vars(Options()) | upgraded_options(state)
+            state = upgraded_options(state)
+        state = vars(Options()) | state  # An older pickle lacks the newer options.
         if files := state.pop("_files", None):
             with tempfile.TemporaryDirectory() as folder:
                 for name, content in files.items():

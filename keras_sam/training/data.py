@@ -76,6 +76,11 @@ class TrainingData:
         """Whether this fit makes the model, and is not there to judge a fold."""
         return self.folds.hides is None
 
+    @property
+    def hurried(self) -> bool:
+        """Whether this fit may save time in ways that make its score err low."""
+        return not (self.ships or self.folds.thorough)
+
     @cached_property
     def spec(self) -> ModelSpec:
         task, train = self.blank_spec.task, self.folds.train

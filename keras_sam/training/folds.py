@@ -56,6 +56,7 @@ class Folds:
     judged: tuple[int, ...] = ()  # the folds that the printed score comes from
     refits: bool = False  # whether the shipped model may learn the validation rows in the end
     hides: int | None = None
+    thorough: bool = False  # whether a judged fit is worth as much time as the shipped one
 
     @cached_property
     def train(self) -> np.ndarray:
@@ -133,7 +134,7 @@ def make_folds(examples: Examples, plan: Plan, settings: Settings) -> Folds:
 def audit_folds(examples: Examples, settings: Settings) -> Folds:
     """Every row is judged."""
     ids = fold_ids(examples, np.arange(len(examples)), len(TRAIN_FOLDS), settings.seed)
-    return Folds(ids, TRAIN_FOLDS, TRAIN_FOLDS)
+    return Folds(ids, TRAIN_FOLDS, TRAIN_FOLDS, thorough=True)
 
 
 def _needs_no_holdout(examples: Examples, plan: Plan) -> bool:

@@ -134,7 +134,7 @@ def _auto(
     return Plan(members, skipped, encoders[0] if encoders else None)
 
 
-def _named(members: tuple[str, ...], table: Statistics, skipped: dict[str, str]) -> dict[str, str]:
+def _named(members: Sequence[str], table: Statistics, skipped: dict[str, str]) -> dict[str, str]:
     if ENCODER in members and ENCODER in skipped:
         raise KerasSamError(f"--members names the encoder, but {skipped[ENCODER]}.")
     if COLUMNS in members and not table.has_columns:

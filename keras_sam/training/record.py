@@ -41,7 +41,7 @@ def record_of(
     skipped = [{"name": _TITLES.get(n, n), "skipped": why} for n, why in data.plan.skipped.items()]
     alone = len(stack.fitted) == 1 and not skipped
     histories = [each.history for each in stack.fitted if each.history]
-    record = {
+    record: dict[str, Any] = {
         "version": __version__,
         "created": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
         "model": catalog.name_of(options.model),

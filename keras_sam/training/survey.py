@@ -4,6 +4,7 @@ It starts no TensorFlow, so that `preview` can show it at once.
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -162,7 +163,10 @@ def _statistics(
     examples: Examples, options: TrainingOptions, sample: Columns, checkpoint: Checkpoint | None
 ) -> Statistics:
     settings, schema = options.resolved, examples.schema
-    caps = {"max_sentences": settings.max_sentences, "max_words": settings.max_words}
+    caps: dict[str, Any] = {
+        "max_sentences": settings.max_sentences,
+        "max_words": settings.max_words,
+    }
     words = Tokenizer(default_rules(), [PADDING, UNKNOWN], max_bytes=_SAMPLE_BYTES, **caps)
 
     def counts(tokenizer: Tokenizer | PieceTokenizer) -> np.ndarray:

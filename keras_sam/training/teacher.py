@@ -18,7 +18,7 @@ from keras_sam.runtime import manifest
 from keras_sam.runtime.folder import read_folder
 from keras_sam.runtime.predictor import Predictor
 from keras_sam.tables import Columns, Examples, Schema, text_fingerprints
-from keras_sam.tasks import Classification, Regression, Task, task_from_json
+from keras_sam.tasks import Classification, Regression, Task, task_from_json, with_classes
 from keras_sam.training import solver
 from keras_sam.training.data import Answers
 from keras_sam.training.folds import VALID_FOLDS, Folds
@@ -81,8 +81,7 @@ class Teacher:
         return rows_of(pool, rows), told
 
     def _affordable(self, pool: Columns, effort: str) -> int:
-        preprocessing = self.predictor.preprocessing
-        if not (preprocessing.pieces and size_of(pool)):
+        if not (size_of(pool) and (preprocessing := self.predictor.preprocessing).pieces):
             return size_of(pool)
         pieces = preprocessing.encode(rows_of(pool, slice(_SAMPLE))).piece_counts
         depth = (self.predictor.record.get("encoder_used") or {}).get("depth", _USUAL_DEPTH)
@@ -125,7 +124,7 @@ def _most_doubted(texts: list[str], task: Task, told: np.ndarray, count: int) ->
     words = TfidfTransformer().fit_transform(counts.transform(texts[: rest[-1] + 1]))
     features = sparse.hstack([words, np.ones((words.shape[0], 1))], "csr", np.float32)
     kernel = solver.solve(features[:known], told, np.full(known, 10.0), solver.logistic)
-    doubts = task.doubt(task.activate(features[rest] @ kernel))  # type: ignore[attr-defined]
+    doubts = with_classes(task).doubt(task.activate(features[rest] @ kernel))
     return np.sort(rest[np.argsort(-doubts, kind="stable")[: _CANDIDATES * count]])[:count]
 
 

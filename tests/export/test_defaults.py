@@ -55,8 +55,8 @@ def test_an_english_regressor_and_a_chinese_classifier(kind, tmp_path):
     runner = Path(__file__).with_name("elsewhere.py")
     subprocess.run([sys.executable, runner, kind, exchange], check=True, cwd=tmp_path)
     values, labels = pickle.loads(exchange.read_bytes())
-    found = np.column_stack([values[name] for name in ("value", "lower", "upper")])
-    assert_allclose(found, fitted_regressor().predict_frame(flats()), rtol=1e-4)
+    found = np.column_stack([values[name] for name in ("value", "lower", "upper", "novelty")])
+    assert_allclose(found, fitted_regressor().predict_frame(flats()), rtol=1e-4, atol=1e-3)
     assert_allclose(labels["probabilities"], chinese().predict_proba(texts), atol=1e-4)
     assert_allclose(labels["novelty"], chinese().predict_frame(texts)["novelty"], atol=1e-3)
 

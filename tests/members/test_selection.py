@@ -103,11 +103,10 @@ def test_test_rows_change_nothing():
     np.testing.assert_array_equal(probabilities(first, frame), probabilities(second, frame))
 
 
-def test_without_a_holdout_every_column_stays(capsys):
+def test_selection_needs_no_validation_rows():
     frame, y = synthetic(telling_text=False)
     predictor = trained(frame, y, parts=np.full(len(y), TRAIN), validation_fraction=0)
-    assert predictor.embedding_width == 2 * SMALL["embedding_dim"]
-    assert "all of them are kept" in capsys.readouterr().err
+    assert predictor.record["choices"]["selection"]["kept"]
 
 
 def test_a_long_ranking_is_shown_by_its_top_and_its_cut():

@@ -56,7 +56,7 @@ def test_past_the_training_range_an_interval_is_wide_enough_and_the_row_is_novel
     frame = pd.DataFrame({"text": "an order", "size": random.uniform(0, 1000, 300)})
     frame["serial"] = random.permutation(300)
     model = DocumentRegressor(text="text", numeric=["size", "serial"], members="columns")
-    model.fit(frame, frame["size"] + random.normal(0, 10, 300))
+    model.fit(frame, frame["size"].to_numpy() + random.normal(0, 10, 300))
     new = pd.DataFrame({"text": "an order", "size": [500, 500, 2000, 9000], "serial": 9})
     new.loc[1, "serial"] = 10**6
     answers = model.predict_frame(new)

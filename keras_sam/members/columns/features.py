@@ -88,7 +88,7 @@ class Reader:
         matrix = sparse.hstack([words, *marks[1:]], "csr", np.float32)
         start, dense = start.astype(np.float32), self._standard(values)
         self.features = Features(
-            truth, weights, start, outputs, dense, numbers, matrix, not data.ships
+            truth, weights, start, outputs, dense, numbers, matrix, data.hurried
         )
 
     def for_bag(self, inside: np.ndarray) -> Features:

@@ -23,7 +23,7 @@ _MOST_ROUNDS, _BLIND_ROUNDS, _PATIENCE = 60, 10, 4
 _LEAST_GAIN = 3e-4  # as a share of the loss
 _PULL_TO_EVEN = 30.0
 _BAGS_TO_JUDGE = 2  # Fewer than the model's, which saves time and errs low.
-_KINDS: tuple[type[Trees], type[Network]] = (Trees, Network)
+_KINDS: Sequence[type[Trees] | type[Network]] = (Trees, Network)
 
 
 class OtherColumns(Member):
@@ -89,7 +89,7 @@ def _splits(data: TrainingData, rows: np.ndarray, learnt: np.ndarray) -> list[Sp
     ids = data.folds.ids[rows]
     folds = np.unique(ids[learnt])
     bagged = data.folds.for_choosing().scored and len(folds) > 1
-    folds = folds if data.ships else folds[:_BAGS_TO_JUDGE]
+    folds = folds[:_BAGS_TO_JUDGE] if data.hurried else folds
     insides = [learnt & (ids != fold) for fold in folds] if bagged else [learnt]
     return [(np.flatnonzero(inside), np.flatnonzero(~inside)) for inside in insides]
 
