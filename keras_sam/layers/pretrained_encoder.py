@@ -24,7 +24,7 @@ _VECTORS = ("words", "sentences", "document", "blocks")
 _OPTIONS = ("max_tokens", "last_tokens", "columns", "trainable_layers", "dropout", "revision")
 
 
-# The class's own name is taken in stored models, by the layer that `stored.keras_hub` migrates.
+# The class's own name is taken in stored models, by the layer that `older.keras_hub` migrates.
 @keras.saving.register_keras_serializable(package="keras_sam", name="PretrainedTransformer")
 class PretrainedEncoder(keras.layers.Layer):
     """Vectors for words, sentences and documents from a pretrained BERT. Make it by `from_preset`.
@@ -111,8 +111,8 @@ class PretrainedEncoder(keras.layers.Layer):
         put before each document, such as E5's `"query: "`.
         """
         checkpoint = Checkpoint(preset)
-        source = {"preset": checkpoint.label, "revision": checkpoint.revision}
-        layer = cls(checkpoint.architecture(depth, prompt), **source, **options)
+        options |= {"preset": checkpoint.label, "revision": checkpoint.revision}
+        layer = cls(checkpoint.architecture(depth, prompt), **options)
         layer.preset = checkpoint.name
         return layer._filled(checkpoint.weights(depth))
 
@@ -195,10 +195,11 @@ class PretrainedEncoder(keras.layers.Layer):
 
     def compute_mask(self, encoder_ids: Tensor, mask: Tensor | None = None) -> Any:
         """`call` gives its results their masks, which also depend on `sentence_columns`."""
-        shape = encoder_ids.shape
-        masks = {"words": keras.KerasTensor(shape, "bool")}
-        masks["sentences"] = keras.KerasTensor(shape[:2], "bool")
-        return self._for_each(masks.get if isinstance(encoder_ids, keras.KerasTensor) else {}.get)
+        masks = {}
+        if isinstance(encoder_ids, keras.KerasTensor):
+            masks["words"] = keras.KerasTensor(encoder_ids.shape, "bool")
+            masks["sentences"] = keras.KerasTensor(encoder_ids.shape[:2], "bool")
+        return self._for_each(masks.get)
 
     def compute_output_shape(self, input_shape: Shape) -> Any:
         if len(input_shape) != 3:

@@ -45,8 +45,9 @@ class Transformer:
 
     @classmethod
     def from_config(cls, config: dict[str, Any], weights: Sequence[np.ndarray]) -> Self:
-        options = (config[name] for name in ("vectors", "max_tokens", "last_tokens"))
-        return cls(Architecture(**config["architecture"]), weights, *options, config.get("columns"))
+        options = {name: config[name] for name in ("vectors", "max_tokens", "last_tokens")}
+        sizes = Architecture(**config["architecture"])
+        return cls(sizes, weights, **options, columns=config.get("columns"))
 
     def __call__(self, encoder_ids: np.ndarray, sentence_columns: np.ndarray | None = None) -> Any:
         sizes = self.architecture

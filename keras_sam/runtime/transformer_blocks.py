@@ -1,6 +1,6 @@
 """A BERT's arithmetic in NumPy, on packed tokens: one row for each, window after window."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,7 +12,11 @@ _WEIGHTS_OF_BLOCK = 12
 # GELU's gate is tanh(x * p(x * x)). A least-squares fit to erf(x / sqrt(2)) leaves it within 4e-6.
 _ERF = (1.14045210e-06, -3.09400521e-05, -1.23086793e-04, 3.64660381e-02, 7.97828945e-01)
 _APPROXIMATE = (0.044715 * (2 / np.pi) ** 0.5, (2 / np.pi) ** 0.5)
-_ACTIVATIONS = {"linear": lambda x: x, "tanh": np.tanh, "relu": lambda x: np.maximum(x, 0)}
+_ACTIVATIONS: dict[str, Callable] = {
+    "linear": lambda x: x,
+    "tanh": np.tanh,
+    "relu": lambda x: np.maximum(x, 0),
+}
 
 
 class Blocks:
