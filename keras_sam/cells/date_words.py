@@ -65,10 +65,10 @@ def written(text: str, locale: str) -> Written | None:
         text = text.removesuffix("UTC").removesuffix("GMT").removesuffix("Z")
     if not (date := _date(text.strip(), locale)):
         return None
-    *day_parts, half = date
+    half = date[4]
     if match and half is not None and clock[0] <= 12:
         clock = (clock[0] % 12 + half, *clock[1:])
-    return Written(*day_parts, clock, zone)  # type: ignore[call-arg]
+    return Written(*date[:4], clock, zone)
 
 
 @lru_cache(maxsize=50_000)
@@ -146,7 +146,7 @@ def _language(name: str) -> _Language:
     eras = [table[1] for table in locale.eras.values()]
     fillers = set(map(_letters, [*literals, *eras, *(text for text, _ in names(locale.days))]))
     base = (
-        _language(ENGLISH) if name != ENGLISH else _Language({}, {}, _ENGLISH_FILLERS, *[set()] * 2)
+        _language(ENGLISH) if name != ENGLISH else _Language({}, {}, _ENGLISH_FILLERS, set(), False)
     )
     return _Language(
         base.months | months | ({"mrz": 3} if locale.language == "de" else {}),

@@ -61,7 +61,8 @@ class DateColumn(ColumnReader):
     def fits(self, texts: list[str], chunk: Cells) -> bool:
         """Whether most of the first few are dates, in either order."""
         sample = islice(dict.fromkeys(t for t in texts if t.lower() not in _MISSING), 9)
-        return np.mean([bool(self._readings(text, chunk)) for text in sample] or 0) > 2 / 3
+        read = [bool(self._readings(text, chunk)) for text in sample]
+        return sum(read) > len(read) * 2 / 3
 
     def learnt(self) -> dict[str, Any]:
         if placeholders := _placeholders(np.array(sorted(self._days))):

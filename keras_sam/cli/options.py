@@ -86,5 +86,5 @@ def examples(flags: Flags, class_names: Iterable[str] = ()) -> "Examples":
     """`class_names` are the described classes, which need no labelled row."""
     from keras_sam.tables import Roles, load_examples
 
-    given = {"readers": {}} | flags | {"class_names": tuple(class_names)}
+    given: Flags = {"readers": {}} | flags | {"class_names": tuple(class_names)}
     return load_examples(table(flags), Roles(**{f.name: given[f.name] for f in fields(Roles)}))

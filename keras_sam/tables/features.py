@@ -56,7 +56,7 @@ class Schema:
 
     def placeholders(self, column: str) -> list[int]:
         """The days since 1970, such as that of 9999-12-31, which stand for no date."""
-        return placeholder_days(self.readers.get(column))
+        return placeholder_days(self.readers.get(column, {}))
 
     def only(self, columns: Container[str]) -> "Schema":
         """With just these columns, which are read as before."""

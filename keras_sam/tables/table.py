@@ -47,7 +47,7 @@ class Chunk:
         if not typed.all():
             cells = frame.loc[:, ~typed].to_numpy(object)
             columns = np.where(pd.isna(cells), np.array(None), cells).T.tolist()
-            for position, values in zip(np.flatnonzero(~typed), columns, strict=True):
+            for position, values in zip(np.flatnonzero(~typed).tolist(), columns, strict=True):
                 numbers[position] = readers[position].read(self, values)
         return np.where(np.isfinite(numbers), numbers, np.nan)
 

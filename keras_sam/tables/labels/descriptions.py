@@ -44,7 +44,7 @@ def read_descriptions(
     rows: list[tuple[Any, Any]] = []
     for chunk in table.chunks():
         rows += zip(*(values_of(chunk[name]) for name in table.columns), strict=True)
-    if rows and table.columns == ["1", "2"] and _is_header(*map(category_of, rows[0]), labelled):
+    if rows and table.columns == ["1", "2"] and _is_header(rows[0], labelled):
         del rows[0]
     descriptions: dict[str, str] = {}
     for label, words in rows:
@@ -55,7 +55,8 @@ def read_descriptions(
     return descriptions
 
 
-def _is_header(first: str, second: str, labelled: Callable[[], Table] | None) -> bool:
+def _is_header(row: tuple[Any, Any], labelled: Callable[[], Table] | None) -> bool:
+    first, second = map(category_of, row)
     signs = [_CLASS_HEADER.fullmatch(first), _WORDS_HEADER.fullmatch(second)]
     if all(signs) or labelled is None:
         return any(signs)
