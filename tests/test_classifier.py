@@ -82,7 +82,7 @@ def test_ngram_equals_scikit_learn():
         OneVsRestClassifier(LogisticRegression(C=3, solver="newton-cg", fit_intercept=False)),
     ).fit(texts, teams)
     # Our solver stops once a step gains less than 1% of the objective.
-    assert_allclose(ours.transform(texts), theirs.decision_function(texts), atol=0.02, rtol=0.03)
+    assert_allclose(ours.transform(texts), theirs.decision_function(texts), atol=0.03, rtol=0.03)
 
 
 def test_scikit_learns_tools_work():

@@ -7,13 +7,14 @@ from numpy.testing import assert_allclose
 
 import keras_sam
 from keras_sam import KerasSamError
+from keras_sam.export.session import served
 from keras_sam.layers import (
     NumericProjection,
     PretrainedEncoder,
     SelfInteractionAttention,
     WordAttention,
 )
-from tests.export.helpers import feeds, script, served
+from tests.export.helpers import feeds, script
 from tests.samples import NUMERIC, tickets
 from tests.tiny_encoders import ENGLISH, MULTILINGUAL
 
