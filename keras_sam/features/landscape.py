@@ -84,7 +84,8 @@ class Landscape(NamedTuple):
         scores *= (ranks / _ODD_RANK) ** min(2, _FEW_ROWS / self.rows)
         scores /= self._chance(len(points))
 
-        groups, free = [], np.ones(len(points), bool)
+        groups: list[Group] = []
+        free = np.ones(len(points), bool)
         while len(groups) < _MOST_GROUPS and scores.max() > 0:
             best = scores.argmax()
             rows = _gathered(members[best] > 0, residuals, free)

@@ -13,7 +13,7 @@ from keras_sam.tables import Columns, Schema
 LEAST_ROWS = 2  # that must share a word, a word pair or a category
 CROWD = 10  # rows: what so many share is no longer one person's
 _SLOTS = 1 << 24
-_SHORT_BYTES = 32
+_SHORT_BYTES, _OFTEN = 32, 3
 _DIGITS = re.compile(rb"[0-9]+")
 _IDENTIFIER = re.compile(r".@|\d{6}|\d{3}[.,:/]\d{3}[.,:/]\d")
 _NEIGHBOURS = 2  # on each side, among which a quantile hides
@@ -28,11 +28,11 @@ class Copies:
     def __init__(self) -> None:
         self._seen = np.zeros(_SLOTS, np.uint8).data
 
-    def is_new(self, key: int, short: bool) -> bool:
-        """A crowd that writes one short text, such as "not bad", is not one row copied."""
+    def is_new(self, key: int, short: bool, often: int = _OFTEN) -> bool:
+        """A short text that comes `often`, such as "not bad", has several writers."""
         seen = self._seen[key % _SLOTS]
         self._seen[key % _SLOTS] = min(seen + 1, CROWD)
-        return not seen or (short and seen + 1 >= CROWD)
+        return not seen or (short and seen + 1 >= often)
 
     def is_new_text(self, cells: Iterable[str | bytes]) -> bool:
         text = essence(cells)
@@ -50,7 +50,8 @@ class Copies:
         for row, text in enumerate(texts):
             short = len(text) <= _SHORT_BYTES
             others = "\0".join(column[row] for column in cells).encode(errors="replace")
-            new[row] = self.is_new(zlib.crc32(text + others + numbers[row].tobytes()), short)
+            key = zlib.crc32(text + others + numbers[row].tobytes())
+            new[row] = self.is_new(key, short, often=CROWD)
         return new
 
 

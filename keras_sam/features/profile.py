@@ -81,7 +81,8 @@ def training_extras(
 
 def profile_of(columns: Columns, schema: Schema) -> Profile:
     """For each column, its `rows`, how many are `missing`, and a summary of the rest."""
-    profile, distinct_rows = {}, Copies().new_rows(columns, schema)
+    profile: Profile = {}
+    distinct_rows = Copies().new_rows(columns, schema)
     for name, cells in columns.items():
         is_present = ~missing(cells)
         present, distinct = cells[is_present], distinct_rows[is_present]

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_sam.errors import KerasSamError
+from keras_sam.errors import KerasSamError, warn
 from keras_sam.features.lemmas import english_lemmas, lemma_table
 from keras_sam.features.rules import default_rules
 from keras_sam.features.tokenizer import Rules, Tokenizer
@@ -19,6 +19,7 @@ from keras_sam.layers.graph.wordpiece import learn_pieces
 
 _LEAST_BYTE_CAP = 1 << 17
 _BYTES_PER_TOKEN = 16
+_MUCH_UNKNOWN = 0.4
 
 
 @keras.saving.register_keras_serializable(package="keras_sam")
@@ -101,6 +102,12 @@ class DocumentVectorizer(keras.layers.Layer):
             self.tokenizer.rules = self.tokenizer.rules | {"lemmas": table}
         self.set_vocabulary(words)
         self.token_counts = counts_by_id(counts.occurrences, self.tokenizer)
+        unknown = self.token_counts[1] / max(self.token_counts.sum(), 1)
+        if counts.is_tiny and len(words) < limit and unknown > _MUCH_UNKNOWN:
+            warn(
+                f"{unknown:.0%} of the words are in no dictionary and in only one distinct row. "
+                "They might be personal, so the model keeps none. Add rows that share them."
+            )
 
     def set_vocabulary(self, words: Iterable[str]) -> None:
         """Gives `words` the ids from 2 up, or from 0 if they come from `get_vocabulary`."""

@@ -51,7 +51,7 @@ def listings_of(facts: Facts) -> list[Listing]:
 
 
 def card_of(facts: Facts) -> str:
-    blocks = []
+    blocks: list[str] = []
     for listing in listings_of(facts):
         blocks.append(f"{'##' if blocks else '#'} {listing.title}")
         if listing.rows:

@@ -149,6 +149,7 @@ def test_a_new_subject_is_shown_with_its_own_rows(run):
     assert "good café" in page and "<i>good" not in page
 
 
+@pytest.mark.full
 def test_figures_stand_beside_their_right_to_left_categories(run, browser):
     frame = tickets(200).assign(channel=np.resize(["بريد", "محادثة", "هاتف"], 200))
     classifier = keras_sam.DocumentClassifier(model="ngram", text="text", categorical="channel")

@@ -53,7 +53,7 @@ def test_copies_of_a_row_count_as_one():
 
 
 def test_what_a_crowd_writes_is_not_a_copy():
-    assert counted(["xq7"] * 10).chosen(9) == ["xq7"]
+    assert counted(["xq7"] * 3 + ["xq8"] * 2).chosen(9) == ["xq7"]
     logs = [f"the server has answered with the status code {code}" for code in [404, 500] * 9]
     assert {"404", "500", "server"} <= set(counted(logs).chosen(99))
 

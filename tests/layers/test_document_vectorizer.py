@@ -131,6 +131,11 @@ def test_adapting_again_replaces_the_vocabulary():
     assert vectorizer.token_counts.tolist() == [0, 2, 10_000, 1]
 
 
+def test_it_says_so_when_most_words_are_too_lone_to_keep():
+    with pytest.warns(UserWarning, match="50% of the words"):
+        DocumentVectorizer().adapt([f"queue{n} please" for n in range(20)])
+
+
 def test_wordpiece_spells_unseen_forms_with_learnt_pieces():
     stems = ["walk", "talk", "jump", "cook", "play", "look"]
     vectorizer = DocumentVectorizer(tokenizer="wordpiece")

@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import keras_sam
+from keras_sam.features.encoder.fetch import ENGLISH
 from keras_sam.members.columns import member, network
 from keras_sam.runtime.manifest import FORMAT_VERSION
 from keras_sam.sample_data import synthetic_listings
@@ -26,7 +27,8 @@ WORDS = {"billing": "发票错了", "delivery": "包裹还没有到", "technical
 def gated():
     train, valid = tickets(), tickets(200, seed=2)
     classifier = keras_sam.DocumentClassifier(**COLUMNS).fit(train, train["team"])
-    return classifier.threshold(valid, valid["team"], min_precision=0.95), new_tickets()
+    moved = classifier.threshold(valid, valid["team"], positive="billing", miss_cost=3)
+    return moved.threshold(valid, valid["team"], min_precision=0.8), new_tickets()
 
 
 def chinese():
@@ -51,6 +53,7 @@ def regressor():
 def new_tickets():
     rows = tickets(6, seed=1).drop(columns=["tags", "team"])
     rows.loc[0, ["text", "order_value", "channel"]] = [AWKWARD, None, ""]
+    rows.loc[1, "channel"] = "EMAIL"
     return rows
 
 
@@ -60,6 +63,7 @@ MODELS = {
     "auto_regressor": regressor,
     "auto_no_encoder": lambda: tagged(encoder="none", **TINY),
     "text_han": lambda: tagged(model="text_han", paper=True, **TINY),
+    "text_sam_encoder": lambda: tagged(model="text_sam_max", encoder=ENGLISH, units=2, epochs=1),
 }
 
 if __name__ == "__main__":

@@ -53,7 +53,7 @@ def numbers_in(value):
     ("rows", "copies", "flags", "formats"),
     [
         (40, 3, "", ["container"]),
-        (40, 1, "--model ngram", ["tflite"]),
+        pytest.param(40, 1, "--model ngram", ["tflite"], marks=full),
         pytest.param(40, 1, "", ["saved_model", "tflite"], marks=full),
         pytest.param(500, 1, "--model ngram --set ngram_order=3", ["saved_model"], marks=full),
         pytest.param(2000, 2, "--encoder none --epochs 1", ["saved_model", "tflite"], marks=full),
