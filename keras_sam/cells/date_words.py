@@ -13,7 +13,8 @@ ENGLISH = "en"
 _ENGLISH_FILLERS = {"st", "nd", "rd", "th", "at", "of", "on", "t", "h", "hrs", "uhr"}
 _CHINESE_PERIODS = {"night1": 0, "morning1": 0, "afternoon1": 12, "evening1": 12}
 _GENERAL_ZONES = {"ET": "US/Eastern", "CT": "US/Central", "MT": "US/Mountain", "PT": "US/Pacific"}
-_UNSEEN = re.compile(r"[\u0300-\u036f\u200e\u200f\u061c]|\([^\d()]+\)\s*$|\[\w+/[\w/]+\]$")
+_UNSEEN = re.compile(r"[\u0300-\u036f\u200e\u200f\u061c]")
+_ZONE_REPEATED = re.compile(r"^ ?(\([^\d()]+\)|\[[\w/]+\]|[A-Z]{3,4})$")  # "+0100 (CET)"
 _COMPACT = re.compile(r"([12]\d{3})(\d\d)(\d\d)(?:[T _-]?(\d\d)(\d\d)(\d\d)?)?(?![\d])")
 _CLOCKS = (
     re.compile(
@@ -103,7 +104,7 @@ def _date(text: str, locale: str) -> tuple[str, int, int, bool, int | None] | No
 
 def _letters(text: str, gap: str = "") -> str:
     """Without case, accents, dots or spaces, which exports write as they please."""
-    plain = _UNSEEN.sub("", unicodedata.normalize("NFKD", text.casefold()).replace("(", " "))
+    plain = _UNSEEN.sub("", unicodedata.normalize("NFKD", text.casefold()))
     letters = "".join(c if unicodedata.category(c)[0] in "LM" else " " for c in plain)
     return gap.join(letters.replace("ı", "i").split())
 
@@ -178,7 +179,8 @@ def _without_zone(text: str) -> tuple[str, tzinfo]:
         else:
             zone = _zone(match[4])  # type: ignore[assignment]
         if zone:
-            rest = re.sub(r"(?<=^ )[A-Z]{3,4}$", "", text[match.end() :])  # As in "+0100 CET".
+            rest = text[match.end() :]
+            rest = _ZONE_REPEATED.sub("", rest) if sign else rest
             return f"{text[: match.start()]} {rest}", zone
     return text, UTC
 
