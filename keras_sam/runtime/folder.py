@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from keras_sam import __version__
-from keras_sam.runtime import card, manifest
+from keras_sam.runtime import manifest
 from keras_sam.runtime.archive import Archive
 from keras_sam.runtime.facts import DECISIONS, Facts, facts_of
 from keras_sam.runtime.names import PROBABILITIES
@@ -31,11 +31,15 @@ def write_folder(predictor: Predictor, folder: Path) -> None:
             np.save(folder / f"{name}.npy", extra, allow_pickle=False)
         else:
             (folder / f"{name}.json").write_text(json.dumps(extra), "utf-8")
-    manifest.write(folder, _description(predictor), {card.FILE_NAME: model_card(predictor)})
+    from keras_sam.runtime.card import FILE_NAME
+
+    manifest.write(folder, _description(predictor), {FILE_NAME: model_card(predictor)})
 
 
 def model_card(predictor: Predictor) -> str:
-    return card.card_of(facts(predictor))
+    from keras_sam.runtime.card import card_of  # It loads SciPy, which would slow a prediction.
+
+    return card_of(facts(predictor))
 
 
 def facts(predictor: Predictor) -> Facts:

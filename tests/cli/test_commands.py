@@ -164,6 +164,12 @@ print({"tensorflow", "pandas", "numpy", "sklearn"} & set(sys.modules))
     assert printed.splitlines()[-1] == "set()"
 
 
+def test_opening_a_model_imports_only_what_every_prediction_needs():
+    script = "import sys, keras_sam.cli, keras_sam.runtime.folder; print(*sys.modules)"
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
+    assert not {b"scipy", b"babel", b"tqdm", b"sklearn"} & set(printed.split())
+
+
 def test_tensorflow_starts_silently(run, monkeypatch):
     run(*TRAIN, "--out", "m")
     monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")
