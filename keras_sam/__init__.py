@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from keras_sam.errors import KerasSamError
 
 if TYPE_CHECKING:
-    from keras_sam import export, layers, models, optimizers, sample_data
+    from keras_sam import export, layers, models, optimizers, sample_data, spark
     from keras_sam.analysis.comparison import compare
     from keras_sam.classifier import DocumentClassifier, load
     from keras_sam.estimator.auditing import audit
@@ -27,6 +27,7 @@ __all__ = [
     "models",
     "optimizers",
     "sample_data",
+    "spark",
 ]
 _HOMES = {
     "DocumentClassifier": "classifier",

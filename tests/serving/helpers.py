@@ -39,7 +39,8 @@ def variant(folder, source, prefix=None, accepts_from=None, renamed=()):
         predictor.task = replace(predictor.task, names=tuple(prefix + n for n in "123"))
     predictor.extras.pop("threshold", None)
     if accepts_from:
-        predictor.extras["threshold"] = {"confidence": [accepts_from] * 3, "novelty": None}
+        policy = {"confidence": [accepts_from] * 3, "novelty": None, "figures": {}}
+        predictor.extras["threshold"] = policy
     for old, new in dict(renamed).items():
         config = predictor.preprocessor_config()
         config["text"] = [new if name == old else name for name in config["text"]]

@@ -81,7 +81,7 @@ def test_a_rejected_text_says_so_first(phone, tmp_path):
         phone.goto(f"http://{client.address}/")
         submit(phone, text="I was charged twice.")
     assert phone.inner_text("#answer").startswith("Not accepted.")
-    assert 0 <= phone.locator(".doubt").bounding_box()["y"] < 700
+    assert 0 <= phone.locator(".doubt").first.bounding_box()["y"] < 700
 
 
 def test_each_predicted_label_is_marked_and_explained(phone, tmp_path):
