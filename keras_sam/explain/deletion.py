@@ -105,9 +105,10 @@ class Deletion:
         engine, ops, inputs = self._engine, self._ops, batch.inputs
         present = {"sentences": batch.sentence_sizes > 0}
         if "numeric" in inputs:  # A date's features go together.
-            is_given = engine.cast(ops.not_equal(inputs["numeric"], 0), "int32")
-            sources = is_given * 0 + self._sources
-            present["numeric"] = engine.sums(is_given, sources) > 0
+            is_given = engine.cast(ops.not_equal(inputs["numeric"], 0), "float32")
+            sources = ops.zeros_like(is_given, "int32") + self._sources
+            of_source = self._sources[:, None] == np.unique(self._sources)
+            present["numeric"] = is_given @ of_source.astype(np.float32) > 0
         if "categories" in inputs:
             present["categories"] = inputs["categories"] > 0
         numbers, count = {}, 0

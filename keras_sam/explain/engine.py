@@ -46,7 +46,7 @@ def cells_at_once(inputs: Arrays) -> int:
 
 
 class NumpyEngine:
-    ops = np
+    ops: Any = np
 
     def __init__(self, predictor: Predictor) -> None:
         self._network, self._task = predictor.network, predictor.task

@@ -1,5 +1,9 @@
 """The `Engine` that a SavedModel's explanations are traced with."""
 
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
 import keras
 import tensorflow as tf
 
@@ -12,7 +16,10 @@ _SMALLEST = 1e-37
 
 
 class GraphEngine:
-    ops = keras.ops
+    # Keras's own argmax takes floats apart, with ops that a SavedModel has no other use for.
+    ops: Any = SimpleNamespace(
+        **vars(keras.ops) | {"argmax": partial(tf.argmax, output_type="int32")}
+    )
 
     def __init__(self, predictor: Predictor) -> None:
         self._model, self._task = predictor.model, predictor.task
