@@ -40,6 +40,7 @@ def listings_of(facts: Facts) -> list[Listing]:
     listings = [
         Listing("model", _KINDS[facts["task"]], ["What", "Is"], list(_overview(facts)), left=3),
         Listing("score", "Score", [], [], note=_score(facts.get("validation"))),
+        Listing("agreement", "Teacher", [], [], note=_agreement(facts.get("agreement"))),
         Listing("threshold", "Threshold", [], [], note=" ".join(_promises(facts["threshold"]))),
         Listing("warnings", "Warnings in training", [], [], note="\n".join(facts["warnings"])),
         Listing("columns", "Columns", ["Role", "Columns"], columns, left=2),
@@ -91,9 +92,18 @@ def _score(validation: Mapping[str, Any] | None) -> str:
     beside = {"baseline": "Plain n-grams give", "majority": "One answer for every row gives"}
     known = [key for key in beside if validation[key] is not None]
     sentences = [f"{beside[key]} {_figure(validation[key])}." for key in known]
+    if validation.get("cross_validated") or validation.get("refitted"):
+        sentences.append("It errs low, since it comes from fits with fewer rows.")
     if validation.get("before_tuning"):
         sentences.append("The score is from before the encoder was tuned.")
     return " ".join([f"{words}.", *sentences])
+
+
+def _agreement(agreement: Mapping[str, Any] | None) -> str:
+    if not agreement:
+        return ""
+    title, rows = METRICS[agreement["metric"]].heading, counted(agreement["rows"], "row")
+    return f"{title} against its answers, on {rows} never learnt: {_figure(agreement['score'])}."
 
 
 def _promises(threshold: Mapping[str, Any] | None) -> Iterator[str]:

@@ -44,7 +44,7 @@ def facts_of(description: Mapping[str, Any], extras: Mapping[str, Any]) -> Facts
     }
     if not facts["validation"]:
         del facts["validation"]
-    return facts
+    return facts | ({"agreement": record["agreement"]} if "agreement" in record else {})
 
 
 def without_details(message: str, names: Collection[str] = ()) -> str:
