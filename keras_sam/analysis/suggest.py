@@ -19,6 +19,7 @@ from keras_sam.tables import Table, feature_chunks, text_fingerprints
 
 _MOST_ROWS = 10_000
 _CANDIDATES_A_ROW = 8
+_DEPTH_FOR_CLASSES = 8  # times the rows asked for, within which each class is sought
 _CANDIDATES_AT_ONCE = 4_000  # their likenesses are a square matrix
 _SHARPNESS = 4  # the power of a cosine at which one row stands for another
 
@@ -26,28 +27,41 @@ _SHARPNESS = 4  # the power of a cosine at which one row stands for another
 def suggest(
     predictor: Predictor, table: Table, rows: Any, kept: Sequence[str]
 ) -> Iterator[pd.DataFrame]:
-    """Of the least certain rows, those that together stand for the most of the others."""
+    """Of the least certain rows, those that together stand for the most of the others.
+
+    A model without labels does not know what it is unsure of, so it chooses among all rows.
+    """
     if not (isinstance(rows, Integral) and 1 <= int(rows) <= _MOST_ROWS):
         raise KerasSamError(f"The number of rows must be from 1 to {_MOST_ROWS:,}, not {rows!r}.")
-    found = _candidates(predictor, table, _CANDIDATES_A_ROW * int(rows))
-    count = len(found["positions"])
-    if count < int(rows):
+    wanted, unlabelled = int(rows), predictor.record.get("rows") == 0
+    most = max(_CANDIDATES_A_ROW * wanted, _CANDIDATES_AT_ONCE * unlabelled)
+    found = _candidates(predictor, table, most, by_doubt=not unlabelled)
+    if (count := len(found["positions"])) < wanted:
         warn(
             f"There are only {counted(count, 'row')} to suggest, leaving out repeated and empty "
             "texts and those that the model was trained on."
         )
+    name = next(iter(found.keys() - {"positions", "points", "doubts", "texts"}))
+    picks = _ranked(found, wanted * (_DEPTH_FOR_CLASSES if unlabelled else 1))
+    if unlabelled:  # Each class's first row goes before any class's second.
+        repeated = pd.Series(found[name][picks]).duplicated().to_numpy()
+        picks = picks[np.argsort(repeated, kind="stable")]
+    picks = picks[:wanted]
+    return listed_rows(table, found["positions"][picks], kept, {name: found[name][picks]})
+
+
+def _ranked(found: dict[str, np.ndarray], most: int) -> np.ndarray:
     # The candidates are sorted, so taking every nth gives shares that are alike.
+    count = len(found["positions"])
     shares = max(-(-count // _CANDIDATES_AT_ONCE), 1)
     chosen = [
         (rank, own[pick])
         for own in (np.arange(start, count, shares) for start in range(shares))
         for rank, pick in enumerate(
-            representatives(found["points"][own], found["doubts"][own], -(-int(rows) // shares))
+            representatives(found["points"][own], found["doubts"][own], -(-most // shares))
         )
     ]
-    picks = np.array([pick for _, pick in sorted(chosen)[: int(rows)]], int)
-    name = next(iter(found.keys() - {"positions", "points", "doubts", "texts"}))
-    return listed_rows(table, found["positions"][picks], kept, {name: found[name][picks]})
+    return np.array([pick for _, pick in sorted(chosen)], int)
 
 
 def representatives(points: np.ndarray, weights: np.ndarray, count: int) -> list[int]:
@@ -68,8 +82,10 @@ def representatives(points: np.ndarray, weights: np.ndarray, count: int) -> list
     return picks
 
 
-def _candidates(predictor: Predictor, table: Table, most: int) -> dict[str, np.ndarray]:
-    """The least certain rows with distinct new texts, the least certain first."""
+def _candidates(
+    predictor: Predictor, table: Table, most: int, by_doubt: bool
+) -> dict[str, np.ndarray]:
+    """Rows with distinct new texts: the least certain first, or else at random."""
     scorer, best, start = predictor.task.scorer(), dict[str, np.ndarray](), 0
     for columns in with_progress(feature_chunks(table, predictor.schema), "Predicting"):
         texts = text_fingerprints(columns, predictor.schema)
@@ -79,10 +95,11 @@ def _candidates(predictor: Predictor, table: Table, most: int) -> dict[str, np.n
         outputs = predictor.run(documents, rows, [PROBABILITIES, EMBEDDING])
         predictions = predictor.predictions(outputs[PROBABILITIES])
         name, answers = next(iter(scorer.answers(predictions).items()))
+        doubts = scorer.uncertainty(predictions) if by_doubt else np.ones(len(rows))
         found = {
             "positions": start + rows,
             "texts": texts[rows],
-            "doubts": scorer.uncertainty(predictions).astype(np.float32),
+            "doubts": doubts.astype(np.float32),
             "points": abstention.unit(outputs.get(EMBEDDING, outputs[PROBABILITIES])),
             name: np.asarray(answers),
         }

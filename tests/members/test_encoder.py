@@ -105,7 +105,8 @@ def test_descriptions_and_unlabelled_text_give_a_model_without_a_score(capsys):
     assert "learnt from 90 unlabelled rows" in summary and "there is no score" in summary
     assert (classifier.predict(texts) == names).mean() > 0.9
     assert "validation" not in classifier.info()
-    assert set(classifier.suggest(texts, rows=6)["predicted_label"]) == set(TOPICS)
+    lopsided = [*about(["billing"], 200)[0], *texts[:3]]
+    assert set(classifier.suggest(lopsided, rows=3)["predicted_label"]) == set(TOPICS)
     handful = DocumentClassifier(class_descriptions=TOPICS).fit(pool[:3])
     assert (handful.predict(texts) == names).mean() > 0.8
 
