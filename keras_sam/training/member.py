@@ -24,6 +24,13 @@ class Branch(NamedTuple):
     aside: bool = False  # whether the embedding is not on that way after all
 
 
+class Components(NamedTuple):
+    """A few numbers that describe each row's text, and that no label has shaped."""
+
+    values: Callable[[np.ndarray], np.ndarray]  # for any of the data's rows
+    tensor: Callable[[], Tensor]  # on the data's inputs
+
+
 @dataclass
 class Fitted:
     member: "Member"
@@ -36,6 +43,7 @@ class Fitted:
     settings: dict[str, Any] = field(default_factory=dict)  # where it differs from the data's
     # The branch's embedding for any of the data's rows, where that saves reading them again.
     embeddings: Callable[[np.ndarray], np.ndarray] | None = None
+    components: Components | None = None  # for the member that corrects this one
     # Rows whose scores come from a cheaper model than the branch, such as an encoder before tuning.
     stand_in: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     account: str = ""  # how it was fitted, in words for the user

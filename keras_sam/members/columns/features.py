@@ -70,6 +70,8 @@ class Reader:
             scale, bias = self._blend = data.blend(scores, first, _PULL_TO_START)[:2]
             start = np.einsum("bnk,bk->nk", [each.scores.at(rows) for each in text], scale) + bias
             self._plain.append(start[:, self._told])
+        self._components = [each.components for each in text if each.components]
+        self._plain += [each.values(rows) for each in self._components]
 
         marks, self._categories = [_word_marks(data, rows)], None
         if "categories" in data.inputs:
@@ -106,6 +108,7 @@ class Reader:
             blend = Blend("linear", dtype="float32", name="text_logits")
             logits = fixed(blend, list(text_logits), *self._blend)
             parts.append(ColumnSelection(self._told.tolist())(logits))
+        parts += [each.tensor() for each in self._components]
         size, (words, *categories) = spec.preprocessor.vectorizer.vocabulary_size(), self._slots
         layer = Indicators([size], max(int(words.max()), 1), name="common_words")
         marks = [keras.layers.UnitNormalization()(fixed(layer, inputs["token_ids"], words))]

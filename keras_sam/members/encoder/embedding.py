@@ -2,14 +2,15 @@
 
 import keras
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
 
 from keras_sam.layers.masking import Tensor
 from keras_sam.layers.parts.tabular import ColumnSelection
-from keras_sam.members.encoder.layout import unit
+from keras_sam.members.encoder.layout import Linear, unit
 from keras_sam.members.encoder.reading import Features
 from keras_sam.training.spec import as_embedding
 
-_ROWS_FOR_A_CENTRE, _ROWS_AT_ONCE = 1000, 4096
+_SAMPLE, _ROWS_AT_ONCE = 2000, 4096
 
 
 class Embedding:
@@ -20,7 +21,7 @@ class Embedding:
 
     def __init__(self, features: Features, part: int, rows: np.ndarray) -> None:
         self._features, self._part = features, part
-        sample = np.random.default_rng(0).permutation(rows)[:_ROWS_FOR_A_CENTRE]
+        sample = np.random.default_rng(0).permutation(rows)[:_SAMPLE]
         self._centre = self._joined(sample).mean(axis=0)
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
@@ -38,3 +39,16 @@ class Embedding:
 
     def _joined(self, rows: np.ndarray) -> np.ndarray:
         return unit(self._features.layout.summed(self._features[rows], self._part))
+
+
+def main_components(features: Features, rows: np.ndarray, count: int) -> Linear:
+    """To the first `count` of each text column's vector, from below the blocks that are tuned."""
+    layout = features.layout
+    sample = features[np.random.default_rng(0).permutation(rows)[:_SAMPLE]]
+    centre, kernels = sample.mean(axis=0), []
+    for places in layout.places(layout.frozen):
+        directions = randomized_svd(sample[:, places] - centre[places], count, random_state=0)[2]
+        kernels.append(np.zeros((layout.size, len(directions)), np.float32))
+        kernels[-1][places] = directions.T
+    kernel = np.hstack(kernels)
+    return Linear(kernel, -centre @ kernel)

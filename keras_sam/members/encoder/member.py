@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from keras_sam.layers.masking import Tensor
 from keras_sam.members.encoder.choosing import believed, choose, trial_rows
 from keras_sam.members.encoder.classes import ClassTexts
-from keras_sam.members.encoder.embedding import Embedding
+from keras_sam.members.encoder.embedding import Embedding, main_components
 from keras_sam.members.encoder.head import Head
 from keras_sam.members.encoder.layout import DOCUMENT, Linear
 from keras_sam.members.encoder.reading import Features
@@ -19,8 +20,10 @@ from keras_sam.members.encoder.unlabelled import Unlabelled, usable_rows, withou
 from keras_sam.training.budget import Budget
 from keras_sam.training.data import TrainingData
 from keras_sam.training.folds import ENOUGH_TO_WEIGH, TRAIN_FOLDS, VALID_FOLDS, Scores, Split
-from keras_sam.training.member import Branch, Fitted, Member
+from keras_sam.training.member import Branch, Components, Fitted, Member
 from keras_sam.training.spec import ModelSpec
+
+_COMPONENTS, _ROWS_A_COMPONENT = 30, 50  # of each text column; more would drown the table's own
 
 
 class Encoder(Member):
@@ -98,13 +101,25 @@ class Encoder(Member):
     def _fitted(
         self, data: TrainingData, features: Features, final: Callable[[], Linear], row: Embedding
     ) -> Fitted:
+        @cache
+        def tensor() -> Tensor:
+            return features.layout.features_in_graph(features.layer, data.inputs)
+
         def build(_: Sequence[Tensor]) -> Branch:
             # The encoders that are tried together cut text into the same pieces.
             data.spec.preprocessor.set_encoder(features.reader.reading.encoder.name)
-            tensor = features.layout.features_in_graph(features.layer, data.inputs)
-            return Branch(final().layer(tensor, "encoder_logits"), row.in_graph(tensor), aside=True)
+            logits = final().layer(tensor(), "encoder_logits")
+            return Branch(logits, row.in_graph(tensor()), aside=True)
 
-        return Fitted(self, Scores.join([], data.task.width), build, embeddings=row)
+        fitted = Fitted(self, Scores.join([], data.task.width), build, embeddings=row)
+        count = min(len(data.answered) // _ROWS_A_COMPONENT // features.layout.columns, _COMPONENTS)
+        if data.plan.stacks and count:
+            key = ("components", features)
+            linear = data.once(key, lambda: main_components(features, data.answered, count))
+            fitted.components = Components(
+                partial(applied, linear, features), lambda: linear.layer(tensor(), "components")
+            )
+        return fitted
 
 
 @dataclass(frozen=True)
