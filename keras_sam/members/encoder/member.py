@@ -24,6 +24,8 @@ from keras_sam.training.member import Branch, Components, Fitted, Member
 from keras_sam.training.spec import ModelSpec
 
 _COMPONENTS, _ROWS_A_COMPONENT = 30, 50  # of each text column; more would drown the table's own
+# The scale that fitted new rows best, on four public sets with few labels, by their classes.
+_RESTRAINT, _RESTRAINT_AT = (0.6, 0.85), (4, 77)
 
 
 class Encoder(Member):
@@ -72,7 +74,8 @@ class Encoder(Member):
 
         def final() -> Linear:
             kernel, bias = learner.fit(folds.final)
-            return Linear(kernel * scale, bias * scale + shift)
+            own = scale * (_restraint(data) if tuned and not sees_tuned else 1)
+            return Linear(kernel * own, bias * own + shift)
 
         # Tuning draws its own rows together, so no others would look like them.
         features = learner.head.space.features
@@ -172,6 +175,13 @@ def _calibration(data: TrainingData, scores: Scores) -> tuple[np.ndarray, np.nda
         return np.ones(1), np.zeros(1)
     scale = data.blend([scores])[0].mean()
     return scale, (1 - scale) * scores.logits.mean(axis=0) * data.task.independent
+
+
+def _restraint(data: TrainingData) -> float:
+    """For a tuned encoder that was calibrated while frozen, and has since grown too sure."""
+    if data.task.independent or not data.settings.calibrate:
+        return 1.0
+    return float(np.interp(np.log(data.task.width), np.log(_RESTRAINT_AT), _RESTRAINT))
 
 
 def _joined(data: TrainingData, frozen: Scores, tuned: Scores) -> Scores:
