@@ -16,15 +16,17 @@ from tests.samples import tickets
 FRAME = tickets(250)
 # Each replica draws its own dropout, so only a run without any can match to rounding.
 SETTINGS = ["units=4", "embedding_dim=8", "dropout=0", "word_dropout=0"]
-TOLERANCE = 1e-4
+TOLERANCE, ENCODER_TOLERANCE = 1e-4, 1e-3
 
 
 def arguments(folder, out, model="text_sam_max"):
+    """`model` may also be "encoder", for `auto` with only that member."""
     FRAME.drop(columns="tags").to_csv(folder / "rows.csv", index=False)
+    network = ["--model", model, *(f"--set={each}" for each in SETTINGS)]
     return [
         *("train", str(folder / "rows.csv"), "--text", "text", "--label", "team"),
-        *("--numeric", "order_value", "--model", model, "--epochs", "8", "--batch-size", "16"),
-        *(f"--set={each}" for each in SETTINGS),
+        *("--numeric", "order_value", "--epochs", "8", "--batch-size", "16"),
+        *(["--members", model] if model == "encoder" else network),
         *("--out", str(folder / out)),
     ]
 
@@ -56,13 +58,15 @@ def start_workers():
 def assert_matches_one_process(folder, model="text_sam_max"):
     main(arguments(folder, "alone", model))
     alone, together = (keras_sam.load(folder / name) for name in ("alone", "together"))
-    assert_allclose(together.predict_proba(FRAME), alone.predict_proba(FRAME), atol=TOLERANCE)
+    tolerance = ENCODER_TOLERANCE if model == "encoder" else TOLERANCE
+    assert_allclose(together.predict_proba(FRAME), alone.predict_proba(FRAME), atol=tolerance)
     assert sorted(path.name for path in folder.iterdir()) == ["alone", "rows.csv", "together"]
 
 
 @pytest.mark.full
-def test_two_workers_survive_a_kill_and_match_one_process(tmp_path, start_workers):
-    flags = arguments(tmp_path, "together")
+@pytest.mark.parametrize("model", ["text_sam_max", "encoder"])
+def test_two_workers_survive_a_kill_and_match_one_process(tmp_path, start_workers, model):
+    flags = arguments(tmp_path, "together", model)
     workers = start_workers(flags)
     assert any(line.startswith("Epoch 2") for line in workers[1].stderr)
     for worker in reversed(workers):
@@ -73,7 +77,7 @@ def test_two_workers_survive_a_kill_and_match_one_process(tmp_path, start_worker
         errors = worker.communicate(timeout=600)[1]
         assert worker.returncode == 0, errors
         assert "Resuming" in errors
-    assert_matches_one_process(tmp_path)
+    assert_matches_one_process(tmp_path, model)
 
 
 def test_two_devices_in_one_process_match_one(tmp_path):

@@ -7,11 +7,14 @@ import numpy as np
 from keras_sam.members.encoder.classes import ClassTexts
 from keras_sam.members.encoder.head import Head
 from keras_sam.members.encoder.reading import Features, Reader
-from keras_sam.training.budget import Budget, Reading
+from keras_sam.training.budget import FEW_ROWS, Budget, Reading
 from keras_sam.training.data import TrainingData
 from keras_sam.training.folds import TRAIN_FOLDS
 
 _NO_WORSE = 1.02  # times the loss
+# Tuned on few rows, the deeper encoder gains more. On banking77's validation rows it began with
+# 1.3 times the other's loss, and ended 1.6 points ahead.
+_HEAD_START = 1.4
 
 
 def choose(data: TrainingData, budget: Budget) -> Features:
@@ -30,7 +33,11 @@ def choose(data: TrainingData, budget: Budget) -> Features:
         features = frozen(data, reading)
         return Head.over(data, features, sample, believed(data, features, rows)).loss(splits, 0)
 
-    best = min(budget.readings[::-1], key=loss) if budget.readings[1:] else budget.readings[0]
+    *others, best = budget.readings
+    if others:
+        cheaper = min(others, key=loss)
+        start = _HEAD_START if best.passes and len(data.answered) <= FEW_ROWS else 1
+        best = cheaper if start * loss(cheaper) < loss(best) else best
     if budget.short_tokens:
         short = replace(best, max_tokens=budget.short_tokens)
         best = short if loss(short) <= _NO_WORSE * loss(best) else best

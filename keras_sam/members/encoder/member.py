@@ -110,7 +110,7 @@ class Encoder(Member):
 
         def build(_: Sequence[Tensor]) -> Branch:
             # The encoders that are tried together cut text into the same pieces.
-            data.spec.preprocessor.set_encoder(features.reader.reading.encoder.name)
+            data.spec.preprocessor.encoder = features.reader.reading.encoder.name
             logits = final().layer(tensor(), "encoder_logits")
             return Branch(logits, row.in_graph(tensor()), aside=True)
 

@@ -17,9 +17,9 @@ from keras_sam.training.data import TrainingData
 from keras_sam.training.folds import Scores, Split
 
 _MOST_DIRECTIONS, _MOST_EXAMPLES = 384, 10_000
-_TRUST_IN_LABELS, _TRUST_IN_TEXTS = 1.5, 0.5
+_TRUST_IN_LABELS, _TRUST_IN_TEXTS = 1.25, 0.5
 _ROWS_A_CLASS = 3  # with which the pool has half of its say
-_FIRST_SHARE, _PULL_TO_FIRST, _LEAST_SHARE = 0.7, 10.0, 0.1
+_FIRST_SHARE, _PULL_TO_FIRST, _LEAST_SHARE = 0.85, 10.0, 0.1
 # Without labels nothing can calibrate the logits. These give confidences of about the right size.
 _LOGITS_A_DEVIATION, _DEVIATIONS_FOR_A_LABEL = 2.0, 1.0
 _FEWEST_ROWS = 20
