@@ -11,6 +11,7 @@ from keras_sam import DocumentClassifier, KerasSamError
 from keras_sam.errors import KerasSamWarning
 from keras_sam.features.encoder.checkpoint import Checkpoint
 from keras_sam.layers.kept_states import KeptStates
+from keras_sam.members.encoder import member
 from keras_sam.members.encoder.classes import spelled_out
 from tests.samples import tickets
 from tests.tiny_encoders import E5_SMALL, ENGLISH, WIDTH
@@ -96,6 +97,20 @@ def test_a_short_column_counts_after_a_long_one_whatever_their_order():
         found.append(model.fit(table[:60], names[:60]).predict_proba(table[60:]))
         assert (model.predict(table[60:]) == names[60:]).mean() > 0.9
     assert_allclose(*found, atol=0.01)
+
+
+def test_the_other_columns_get_components_that_the_graph_repeats(monkeypatch):
+    monkeypatch.setattr(member, "FEW_ROWS", 0)
+    monkeypatch.setattr(member, "_ROWS_A_COMPONENT", 10)
+    # Neither the text nor the number says anything alone.
+    texts, names = about(["billing", "delivery"], 300)
+    table = pd.DataFrame({"text": texts, "size": np.random.default_rng(0).normal(size=300)})
+    answers = np.where((names == "billing") == (table["size"] > 0), "A", "B")
+    model = DocumentClassifier(
+        text="text", numeric=["size"], members="encoder,columns", effort="quick", encoder=ENGLISH
+    ).fit(table[:200], answers[:200])
+    assert model.model_.get_layer("components").units == 20
+    assert model.score(table[200:], answers[200:]) > 0.85
 
 
 def test_descriptions_and_unlabelled_text_give_a_model_without_a_score(capsys):

@@ -17,13 +17,14 @@ from keras_sam.members.encoder.reading import Features
 from keras_sam.members.encoder.space import applied
 from keras_sam.members.encoder.tuning import tune
 from keras_sam.members.encoder.unlabelled import Unlabelled, usable_rows, without_labels
-from keras_sam.training.budget import Budget
+from keras_sam.training.budget import FEW_ROWS, Budget
 from keras_sam.training.data import TrainingData
 from keras_sam.training.folds import ENOUGH_TO_WEIGH, TRAIN_FOLDS, VALID_FOLDS, Scores, Split
 from keras_sam.training.member import Branch, Components, Fitted, Member
 from keras_sam.training.spec import ModelSpec
 
-_COMPONENTS, _ROWS_A_COMPONENT = 30, 50  # of each text column; more would drown the table's own
+# Of each text column. With fewer rows they drown the table's own columns.
+_COMPONENTS, _ROWS_A_COMPONENT = 30, 150
 # The scale that fitted new rows best, on four public sets with few labels, by their classes.
 _RESTRAINT, _RESTRAINT_AT = (0.6, 0.85), (4, 77)
 
@@ -116,7 +117,7 @@ class Encoder(Member):
 
         fitted = Fitted(self, Scores.join([], data.task.width), build, embeddings=row)
         count = min(len(data.answered) // _ROWS_A_COMPONENT // features.layout.columns, _COMPONENTS)
-        if data.plan.stacks and count:
+        if data.plan.stacks and len(data.answered) > FEW_ROWS and count:
             key = ("components", features)
             linear = data.once(key, lambda: main_components(features, data.answered, count))
             fitted.components = Components(
