@@ -20,7 +20,6 @@ _LEAST_PASSES = 0.25
 _BEST_TUNING = 30_000_000  # Beyond this, `best` makes fewer passes, but at least one.
 _TRIAL_ROWS, _TRIAL_ROWS_A_CLASS = (256, 1500), 8
 _SHORTEST, _SHORTENING = 32, 3
-_MOST_POOL = 10_000  # Finding neighbours takes the square of it.
 
 
 @dataclass(frozen=True)
@@ -41,12 +40,13 @@ class _Allowance(NamedTuple):
     tuning: float
     passes: tuple[int, int]  # over few rows, and over many
     pool: float  # work to read unlabelled rows
+    pool_rows: int  # Finding their neighbours takes the square of it.
 
 
 _ALLOWANCES = {
-    "quick": _Allowance((32, 126), 1e6, 1e5, 1e5, 0, (0, 0), 6e5),
-    "normal": _Allowance((96, 254), 4e6, 4e6, 6e5, 2e6, (4, 2), 2.4e6),
-    "best": _Allowance((96, 510), np.inf, np.inf, 6e6, np.inf, (6, 4), 3e7),
+    "quick": _Allowance((32, 126), 1e6, 1e5, 1e5, 0, (0, 0), 6e5, 7_000),
+    "normal": _Allowance((96, 254), 4e6, 4e6, 6e5, 2e6, (4, 2), 2.4e6, 7_000),
+    "best": _Allowance((96, 510), np.inf, np.inf, 6e6, np.inf, (6, 4), 3e7, 20_000),
 }
 
 
@@ -101,7 +101,7 @@ def budget_for(
     block = _block_work(counts, last.max_tokens, sizes)
     least = max(_TRIAL_ROWS[0], _TRIAL_ROWS_A_CLASS * outputs)
     trial = max(min(allowed.trial / (block * sizes.depth), _TRIAL_ROWS[1]), least)
-    pool = min(allowed.pool / (block * (sizes.depth + last.tuned_blocks)), _MOST_POOL)
+    pool = min(allowed.pool / (block * (sizes.depth + last.tuned_blocks)), allowed.pool_rows)
     longest = np.minimum(counts, last.max_tokens).mean(axis=0).max()
     short = max(int(longest / _SHORTENING), _SHORTEST) if longest >= 2 * _SHORTEST else None
     return Budget(tuple(readings), short if effort == "normal" else None, int(trial), int(pool))
