@@ -122,7 +122,7 @@ def test_descriptions_and_unlabelled_text_give_a_model_without_a_score(capsys):
     assert "validation" not in classifier.info()
     lopsided = [*about(["billing"], 200)[0], *texts[:3]]
     assert set(classifier.suggest(lopsided, rows=3)["predicted_label"]) == set(TOPICS)
-    handful = DocumentClassifier(class_descriptions=TOPICS).fit(pool[:3])
+    handful = DocumentClassifier(class_descriptions=TOPICS).fit(pool[:1])
     assert (handful.predict(texts) == names).mean() > 0.8
 
 

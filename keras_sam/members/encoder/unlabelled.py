@@ -102,6 +102,8 @@ def without_labels(
 ) -> Linear:
     """From the classes' texts and the unlabelled rows."""
     width, unlabelled = data.task.width, Unlabelled.of(data, features, rows, texts)
+    if unlabelled is None:  # So few rows cannot show what is usual, and the texts help them.
+        rows = np.append(rows, texts.rows)
     space = unlabelled.space if unlabelled else Space(features, rows, texts, 1)
     likeness = space.likeness(texts, width)
     cosines = applied(likeness, features, rows)
