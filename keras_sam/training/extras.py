@@ -77,7 +77,8 @@ def extras_for(
         extras[RANGES] = ranges_of(scaler, scaled, data.targets(profiled))
     table = data.options.out_of_scope
     others = None if table is None else _outputs_for(predictor, table)
-    return extras | fit_novelty(task, rows, outputs, learnt, others)
+    before_tuning = bool(np.isin(rows, stack.stand_in).any())
+    return extras | fit_novelty(task, rows, outputs, learnt, others, before_tuning)
 
 
 def _outputs_for(predictor: Predictor, table: Table) -> Outputs:

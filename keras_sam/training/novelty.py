@@ -14,6 +14,9 @@ from keras_sam.runtime.outputs import Outputs
 from keras_sam.tasks import Task
 
 _DOUBT_WEIGHT = 0.7  # beside 1 for the distance, each in its own standard deviations
+# Tuning changes the doubts among a few classes most, so there they would spoil the scale. Among
+# many, they tell a stranger far better than the distance in the blocks that were left frozen.
+_UNTUNED_DOUBT_WEIGHTS, _UNTUNED_AT = (0.2, 2.0), (8, 77)  # at so many classes
 _OUT_OF_SCOPE_WEIGHTS = (0.15, 0.3, 0.6, 1.2, 2.4)
 _LEAST_SPREAD = 0.1
 _ROWS_A_CENTRE, _MOST_CENTRES, _ROUNDS = 20, 600, 5
@@ -37,10 +40,16 @@ def fit_novelty(
     held_out: Outputs,
     learnt: Learnt | None,
     out_of_scope: Outputs | None = None,
+    before_tuning: bool = False,
 ) -> dict[str, Any]:
-    """The model's extras. `held_out` holds the outputs for `rows`, which set the scale."""
+    """The model's extras. `held_out` holds the outputs for `rows`, which set the scale.
+
+    `before_tuning` says that their probabilities are from an encoder that was tuned afterwards.
+    """
     doubts = abstention.doubt(task, held_out[PROBABILITIES])
-    weights: dict[str, Any] = {"doubt": _DOUBT_WEIGHT / _spread(doubts)}
+    untuned = np.interp(np.log(task.width), np.log(_UNTUNED_AT), _UNTUNED_DOUBT_WEIGHTS)
+    weight = float(untuned) if before_tuning else _DOUBT_WEIGHT
+    weights: dict[str, Any] = {"doubt": weight / _spread(doubts)}
     extras: dict[str, Any] = {NOVELTY: weights}
     usual = weights["doubt"] * doubts
     if learnt:

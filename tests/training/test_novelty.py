@@ -92,3 +92,16 @@ def test_it_is_from_0_to_1_and_steady_under_rounding_on_any_rows(count, seed, no
     assert found.dtype == np.float32 and ((found >= 0) & (found <= 1)).all()
     rounded = {name: values * np.float32(1 - 1e-7) for name, values in asked.items()}
     np.testing.assert_allclose(novelty(extras, rounded), found, atol=0.01)
+
+
+def test_a_model_that_tuning_made_surer_still_finds_a_twentieth_of_new_rows_novel():
+    def share(seed):
+        random = np.random.default_rng(seed)
+        train, new = rows_near(range(4), 200, random), rows_near(range(4), 1000, random)
+        for outputs, margin in ((train, 2.0), (new, 3.0)):
+            logits = random.normal(size=outputs["probabilities"].shape) + [margin, 0, 0, 0]
+            outputs["probabilities"] = TASK.activate(logits).astype(np.float32)
+        extras = fit_novelty(TASK, np.arange(200), train, learnt_from(train), before_tuning=True)
+        return (novelty(extras, new) > 0.95).mean()
+
+    assert 0.02 < np.mean([share(seed) for seed in range(8)]) < 0.09
