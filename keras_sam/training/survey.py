@@ -56,7 +56,7 @@ def survey(examples: Examples, options: TrainingOptions, download: bool = True) 
         options, texts_of(sample, examples.schema), rows.examples, download
     )
     statistics = _statistics(rows.examples, options, sample, checkpoint)
-    plan = make_plan(options, statistics, checkpoint and _facts(checkpoint), why_not)
+    plan = make_plan(options, statistics, _facts(checkpoint) if checkpoint else None, why_not)
     plan = _with_deeper_encoder(plan, options, statistics, download)
     folds = make_folds(rows.examples, plan, settings)
     _warn_of_unused(options, plan, statistics)

@@ -12,9 +12,9 @@ from keras_sam.training.data import TrainingData
 from keras_sam.training.folds import TRAIN_FOLDS
 
 _NO_WORSE = 1.02  # times the loss
-# Tuned on few rows, the deeper encoder gains more. On banking77's validation rows it began with
-# 1.3 times the other's loss, and ended 1.6 points ahead.
-_HEAD_START = 1.4
+# Tuned on few rows, the deeper encoder gains more. At 1.3 times the other's loss, as on banking77,
+# they end about level, and the cheaper one should win.
+_HEAD_START = 1.15
 
 
 def choose(data: TrainingData, budget: Budget) -> Features:

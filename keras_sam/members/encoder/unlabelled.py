@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -38,12 +37,12 @@ class Unlabelled:
     @classmethod
     def of(
         cls, data: TrainingData, features: Features, rows: np.ndarray, texts: ClassTexts
-    ) -> Self | None:
+    ) -> "Unlabelled | None":
         """None unless the classes compete, and there are rows enough to learn from."""
         if len(rows) < _FEWEST_ROWS or not isinstance(data.task, SingleLabel):
             return None
 
-        def read() -> Self:
+        def read() -> "Unlabelled":
             # Labelled rows too, or a small pool's directions would miss most of what they show.
             space = Space(features, np.append(rows, data.answered), texts, _MOST_DIRECTIONS)
             return cls(rows, space, Pool(space.points(rows)))
