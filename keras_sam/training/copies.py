@@ -13,6 +13,7 @@ from keras_sam.tables import Columns, Schema
 
 # Anything shorter, such as "thanks", comes again by itself, and will in new rows too.
 _SHORT_BYTES, _BYTES_A_COLUMN = 25, 3
+_STOCK_BYTES = 100  # A longer text does not come again by chance, whatever its other columns.
 _FEW_KINDS, _OFTEN = 20, 5  # So do a few kinds of row that each come often.
 _TEMPLATE_SHARE, _TEMPLATE_ROWS = 0.05, 5  # More rows than both with one text are a template.
 _WHOLE_TABLE = 0.6  # With this share of the rows equally often, the table was given repeatedly.
@@ -26,6 +27,7 @@ class Copies(NamedTuple):
 
     originals: np.ndarray  # the row that stands for it, which is itself unless it is a copy
     units: np.ndarray  # the same for rows that are nearly the same
+    repeats: np.ndarray  # the same, without those that a stock text's other columns tell apart
     weights: np.ndarray  # near-copies share a weight of one
 
 
@@ -38,7 +40,7 @@ def find_copies(chunks: Iterable[Columns], schema: Schema, answers: np.ndarray) 
     kinds = _ids(content, answers)
     counts = np.bincount(kinds)
     if len(counts) < _FEW_KINDS and len(rows) >= _OFTEN * len(counts):
-        return Copies(rows, rows, np.ones(len(rows)))
+        return Copies(rows, rows, rows, np.ones(len(rows)))
 
     short = sizes[:, 0] + _BYTES_A_COLUMN * (len(schema.columns) - len(schema.text)) < _SHORT_BYTES
     occurrence = pd.Series(kinds).groupby(kinds).cumcount().to_numpy()
@@ -57,7 +59,8 @@ def find_copies(chunks: Iterable[Columns], schema: Schema, answers: np.ndarray) 
     commonest = pd.Series(counts[kinds]).groupby(content).transform("max").to_numpy()
     twins = _ids(alike, others, answers)
     weights = np.where(short, 1, counts[kinds] / commonest) / np.bincount(twins, kept)[twins]
-    return Copies(originals, units, weights)
+    repeats = _ids(units, others * (sizes[:, 0] < _STOCK_BYTES))
+    return Copies(originals, units, repeats, weights)
 
 
 def joined(groupings: Sequence[np.ndarray]) -> np.ndarray:

@@ -36,7 +36,9 @@ def distinct_rows(given: Examples) -> Rows:
     notes = []
     if repeats := int((~kept).sum()):
         notes.append(f"Copies: {repeats:,} of the rows repeat another, and count with it as one.")
-    seen = (examples.part == VALID) & np.isin(copies.units, copies.units[examples.part == TRAIN])
+    seen = (examples.part == VALID) & np.isin(
+        copies.repeats, copies.repeats[examples.part == TRAIN]
+    )
     if flattering := int((seen & kept).sum()):
         notes.append(f"Left out {counted(flattering, 'valid row')} that the training rows repeat.")
     kept &= ~seen

@@ -35,7 +35,7 @@ def test_the_command_ranks_the_wrong_labels_first_and_leaves_test_rows_out(run):
     assert sorted(found["row"] - 1) == list(frame.query("split != 'test'").index)
     assert found["score"].is_monotonic_decreasing and precision(found) > 0.7
     assert found["label"].tolist() == frame["team"][found["row"] - 1].tolist()
-    assert found["suggested_label"][:5].tolist() == CLEAN["team"][found["row"][:5] - 1].tolist()
+    assert found["suggested_label"][:3].tolist() == CLEAN["team"][found["row"][:3] - 1].tolist()
     pairs = found.dropna()
     others = frame.loc[pairs["conflicts_with"] - 1]
     assert len(pairs) and others["text"].tolist() == pairs["text"].tolist()

@@ -1,6 +1,7 @@
 """Algorithm 1's choice of attributes: a chi-squared ranking, then its best prefix."""
 
 from collections.abc import Callable, Sequence
+from statistics import fmean
 from typing import Any
 
 import keras
@@ -24,6 +25,7 @@ from keras_sam.training.member import Member
 from keras_sam.training.spec import seeded
 
 _BINS = 10
+_ENOUGH_HELD_OUT = 100
 _PREFIXES_A_ROUND = 24
 _MOST_ROWS = 30_000  # Bounds the time and memory, however large the table.
 
@@ -41,13 +43,14 @@ def select_attributes(
 
 
 def _select(data: TrainingData, projected: bool) -> tuple[list[int] | None, dict[str, Any]]:
-    """One fold of the training rows decides, which leaves the validation rows free to judge."""
-    names, rows = number_names(data.spec.preprocessor.schema), data.folds.train
-    held = data.folds.ids[rows] == data.folds.ids[rows].min()
-    train, valid = _sample(data, rows[~held]), _sample(data, rows[held])
-    if not (len(train) and len(valid)):
+    """Folds of the training rows decide, which leaves the validation rows free to judge."""
+    names, train = number_names(data.spec.preprocessor.schema), _sample(data, data.folds.train)
+    ids = data.folds.ids[train]
+    folds, sizes = np.unique(ids, return_counts=True)
+    if len(folds) < 2:
         note("There are too few rows to select numeric columns on, so all of them are kept.")
         return None, {}
+    folds = folds[sizes.cumsum() - sizes < _ENOUGH_HELD_OUT]
     values, missing = (data.documents.values(n, train) for n in ("numeric", "numeric_missing"))
     classes = data.truth(train)
     if isinstance(data.task, Regression):
@@ -56,8 +59,11 @@ def _select(data: TrainingData, projected: bool) -> tuple[list[int] | None, dict
     statistics = chi_squared(np.where(missing > 0, np.nan, values), classes)
     ranking = np.argsort(-statistics, kind="stable")
     with Progress("Selecting numeric columns", unit="sets tried") as progress:
-        trials = _Trials(data, train, valid, ranking, projected, progress)
-        scores = snowball(len(names), trials.score)
+        trials = [
+            _Trials(data, train[ids != fold], train[ids == fold], ranking, projected, progress)
+            for fold in folds
+        ]
+        scores = snowball(len(names), lambda n: fmean(each.score(n) for each in trials))
     kept = best_prefix(scores)
     selection = {
         "chi_squared": {names[column]: float(statistics[column]) for column in ranking},
