@@ -98,7 +98,7 @@ def test_rows_without_a_target_are_skipped():
 @pytest.mark.parametrize(
     ("target", "message"),
     [
-        (["cheap"] + [1] * 299, "cheap.*needs a number.*DocumentClassifier"),
+        (["cheap"] + [1] * 299, "cheap.*needs one.*DocumentClassifier"),
         ([5] * 300, "constant: it is 5"),
         ([None] * 300, "no numbers|no labelled|No row"),
         ([1e39] + [1] * 299, "limit"),
@@ -125,7 +125,7 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     capsys.readouterr()
     main("evaluate m test.csv --json --report r.html".split())  # noqa: SIM905
     scores, answers = json.loads(capsys.readouterr().out), pd.read_csv("p.csv")
-    assert list(answers) == ["predicted_value", "lower", "upper"]
+    assert list(answers) == ["predicted_value", "lower", "upper", "novelty"]
     rents, values = test["rent"], answers["predicted_value"]
     expected = {
         "rows": 200,

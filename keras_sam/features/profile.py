@@ -96,7 +96,7 @@ def profile_of(columns: Columns, schema: Schema) -> Profile:
         elif name in schema.dates:
             profile[name] |= _dates(present)
         else:
-            profile[name] |= _texts(present)
+            profile[name] |= _texts(present, distinct)
     return profile
 
 
@@ -114,10 +114,10 @@ def _dates(cells: np.ndarray) -> Profile:
     return {"days": (30 * months).tolist(), "placeholders": len(days) - len(real)}
 
 
-def _texts(texts: np.ndarray) -> Profile:
+def _texts(texts: np.ndarray, distinct_rows: np.ndarray) -> Profile:
     buckets, copies = [list(words_by_bucket(text)) for text in texts], Copies()
     counts = bucket_counts(buckets)
-    distinct = [own for own, text in zip(buckets, texts, strict=True) if copies.is_new_text([text])]
+    distinct = [buckets[i] for i in np.flatnonzero(distinct_rows) if copies.is_new_text([texts[i]])]
     distinct_counts = bucket_counts(distinct)
 
     def shared(left_out: int) -> np.ndarray:

@@ -95,8 +95,13 @@ def test_quantising_shrinks_n_grams_and_word_vectors(tmp_path):
     random = np.random.default_rng(0)
     texts = [" ".join(f"w{n}" for n in random.integers(0, 3000, 200)) for _ in range(200)]
     preprocessor = adapted({"text": texts * 2}, text="text")
-    model = keras_sam.models.build("auto", preprocessor, 5, units=16, seed=0)
-    kernel = model.get_layer("ngram_logits").kernel
+    inputs = preprocessor.make_inputs()
+    ngrams, words = (
+        keras_sam.models.build(name, preprocessor, 5, units=16, seed=0)
+        for name in ("ngram", "text_sam_max")
+    )
+    model = keras.Model(inputs, keras.layers.Average()([ngrams(inputs), words(inputs)]))
+    kernel = ngrams.get_layer("ngram_logits").kernel
     kernel.assign(random.normal(0, 1, kernel.shape))
     folder = to_tflite(
         model, tmp_path, preprocessor=preprocessor, classes=range(5), quantize="int8"
