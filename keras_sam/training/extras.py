@@ -60,7 +60,7 @@ def extras_for(
         chosen = some(familiar, most)
         has_classes = len(labelled) and isinstance(task, Classification)
         strata = task.strata(data.targets(chosen)) if has_classes else np.zeros(len(chosen), int)
-        learnt = Learnt(chosen, strata, embeddings(chosen))
+        learnt = Learnt(chosen, strata, embeddings(chosen), embedder.member.reads_pieces)
         embedded = profile.Embedded(learnt.embeddings, strata)
         outputs[EMBEDDING] = embeddings(rows)
 

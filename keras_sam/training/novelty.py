@@ -20,7 +20,7 @@ _UNTUNED_DOUBT_WEIGHTS, _UNTUNED_AT = (0.2, 2.0), (8, 77)  # at so many classes
 _OUT_OF_SCOPE_WEIGHTS = (0.15, 0.3, 0.6, 1.2, 2.4)
 _LEAST_SPREAD = 0.1
 _ROWS_A_CENTRE, _MOST_CENTRES, _ROUNDS = 20, 600, 5
-_FOLDS = 5
+_FOLDS, _FOLDS_OF_FEW, _FEW_ROWS = 5, 20, 1000  # Fewer rows make worse centres, so few lose few.
 _FEWEST_ROWS = 3  # of a centre, which would otherwise be one person's row
 _KNOTS = 200
 _TAIL = 20.0  # how far past the strangest held-out row the order of rows is still kept
@@ -32,6 +32,7 @@ class Learnt(NamedTuple):
     rows: np.ndarray
     strata: np.ndarray
     embeddings: np.ndarray
+    centred: bool = False  # whether these rows' own mean was taken from every embedding
 
 
 def fit_novelty(
@@ -97,15 +98,19 @@ def _held_out_distances(
     rows: np.ndarray, embeddings: np.ndarray, learnt: Learnt, extras: dict[str, Any]
 ) -> np.ndarray:
     """A row that was learnt from is measured against centres that were made without it."""
-    positions = abstention.unit(embeddings)
-    distances = abstention.distance(positions, extras[abstention.CENTRES])
+    distances = abstention.distance(abstention.unit(embeddings), extras[abstention.CENTRES])
+    count = _FOLDS_OF_FEW if len(learnt.rows) <= _FEW_ROWS else _FOLDS
     folds = np.empty(len(learnt.rows), int)
-    folds[np.argsort(learnt.strata, kind="stable")] = np.arange(len(folds)) % _FOLDS
-    for fold in range(_FOLDS):
+    folds[np.argsort(learnt.strata, kind="stable")] = np.arange(len(folds)) % count
+    for fold in range(count):
         inside = np.isin(rows, learnt.rows[folds == fold])
         if inside.any() and (folds != fold).any():
-            centres = _centres(learnt, folds != fold)
-            distances[inside] = abstention.distance(positions[inside], centres)
+            # Taking away a mean that holds a row has pushed the other rows away from it.
+            shift = learnt.embeddings[folds != fold].mean(axis=0) - learnt.embeddings.mean(axis=0)
+            shift *= learnt.centred
+            centres = _centres(learnt._replace(embeddings=learnt.embeddings - shift), folds != fold)
+            own = abstention.unit(embeddings[inside] - shift)
+            distances[inside] = abstention.distance(own, centres)
     return distances
 
 
