@@ -23,7 +23,11 @@ def command_lines(code):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("keras-sam ")]
 
 
-@pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(page, marks=[pytest.mark.full] * ("router" in page.stem)) for page in GUIDES],
+    ids=lambda page: page.stem,
+)
 def test_the_guide_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}

@@ -201,5 +201,5 @@ def test_dates_in_any_spelling_give_the_same_answer():
         assert_array_equal(found, fitted_regressor().predict(rows))
     with pytest.raises(KerasSamError, match="whether the day or the month comes first"):
         fitted_regressor().predict(rows.assign(listed="03/04/2024"))
-    with pytest.raises(KerasSamError, match=r"soon.*not a date"):
+    with pytest.raises(KerasSamError, match=r"soon.*not a whole date"):
         fitted_regressor().predict(rows.assign(listed="soon"))

@@ -21,7 +21,6 @@ from tests.tiny_encoders import add_dense, change, write_encoder
 
 ROOT = Path(__file__).parents[2]
 NEURAL = ["text_sam_max", "text_sam_ave", "text_sam_att", "text_han", "text_rnn"]
-TORCH = pytest.param("torch", marks=pytest.mark.full)
 
 
 def run_on(backend, *arguments):
@@ -94,7 +93,8 @@ def test_it_agrees_with_tensorflow_and_trains_models_that_move_back(backend, nam
         assert backend != "jax" or found[name]["shapes"] == 2  # 8 or 16 sentences of 8 words
 
 
-@pytest.mark.parametrize("backend", ["jax", TORCH])
+@pytest.mark.parametrize("backend", ["jax", "torch"])
+@pytest.mark.full
 def test_the_layers_keep_their_contract(backend):
     options = ["-q", "--noconftest", "-p", "no:cacheprovider"]
     assert " passed" in run_on(backend, "pytest", *options, "tests/layers/test_contract.py")

@@ -69,6 +69,7 @@ def test_a_weight_is_the_log_odds_lost_by_deleting_the_part(model):
     check_against_deleting_from_the_raw_text(zoo(model), "delivery")
 
 
+@pytest.mark.full
 def test_a_multi_label_weight_is_for_that_label_alone():
     check_against_deleting_from_the_raw_text(fitted(multi_label=True), "urgent")
 

@@ -164,6 +164,7 @@ def test_a_full_disk_leaves_the_earlier_artifact(exporter, subject, earlier, mon
         ),
     ],
 )
+@pytest.mark.full
 def test_a_killed_export_changes_nothing(exporter, module, function, earlier, tmp_path):
     path = Path(shutil.copytree(earlier / exporter, tmp_path / "out"))
     command = [sys.executable, "-c", KILLED, exporter, path, module, function]

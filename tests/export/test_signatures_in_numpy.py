@@ -95,6 +95,7 @@ def test_answers_are_the_same(both, server, name):
     assert {output: len(values) for output, values in nothing.items()} == dict.fromkeys(found, 0)
 
 
+@pytest.mark.full
 def test_the_kits_smoke_test_passes_against_serve(tmp_path):
     pytest.importorskip("tensorflow_serving")
     fitted().save(tmp_path / "model")

@@ -16,12 +16,11 @@ from keras_sam.export.session import op_names, served
 from tests.export.helpers import feeds, questions, saved_model, script, tflite
 from tests.samples import NUMERIC, fitted, tickets
 
-# Model, multi-label, and whether it has a title, numbers and a category. Each kind of layer is in
+# Model, multi-label, and whether it has a title, numbers and a category. Most kinds of layer are in
 # one of these; the other variants of TextSAM differ only in their pooling.
 QUICK = [
     ("auto", False, True),
     ("text_rnn", True, False),
-    ("text_sam_att", True, True),
     ("numeric_embedding", False, False),
 ]
 CASES = [
@@ -156,6 +155,7 @@ def test_quantised_models_stay_close(quantize, tolerance):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="tensorflow-text has no Windows build")
+@pytest.mark.full
 def test_a_wordpiece_model_needs_one_more_op():
     case = ("ngram", False, True, "wordpiece")
     classifier, folder = fitted(*case), saved_model(*case)

@@ -102,6 +102,7 @@ def test_sentence_lstm_skips_gaps_as_the_stock_layer_does(form, training):
     assert_all_close(actual, expected)
 
 
+@pytest.mark.full
 def test_layers_of_several_sizes_train_in_one_process():
     x, mask = tf.random.stateless_normal((3, 3, 4), (0, 0)), tf.constant(IDS.any(axis=2))
     for units in (2, 5, 2):

@@ -54,6 +54,7 @@ def test_its_held_out_score_is_not_flattered_by_a_category_of_noise():
 
 
 @pytest.mark.parametrize("kind", [keras_sam.DocumentClassifier, keras_sam.DocumentRegressor])
+@pytest.mark.full
 def test_text_that_can_only_be_memorised_does_not_hide_a_number_beside_many_valid_rows(kind):
     random = np.random.default_rng(0)
     words = random.integers(0, 3000, (2400, 12))

@@ -49,6 +49,7 @@ def test_the_wheel_holds_every_file_of_the_package(wheel):
     assert packed == expected
 
 
+@pytest.mark.full
 def test_the_readme_runs_from_the_wheel(environment, tmp_path):
     readme = (ROOT / "README.md").read_text("utf-8")
     commands, imports = [], ""

@@ -80,6 +80,7 @@ def test_two_workers_survive_a_kill_and_match_one_process(tmp_path, start_worker
     assert_matches_one_process(tmp_path, model)
 
 
+@pytest.mark.full
 def test_two_devices_in_one_process_match_one(tmp_path):
     script = (
         "import sys, tensorflow as tf;"

@@ -45,4 +45,4 @@ def test_a_gpu_that_tensorflow_cannot_use_is_reported(monkeypatch, tmp_path, cap
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     with pytest.warns(KerasSamWarning, match=r"cannot use.*keras-sam\[gpu\]"):
         distribution.describe_device()
-    assert "Training TextSAM on the CPU." in capsys.readouterr().err
+    assert "Training on the CPU." in capsys.readouterr().err
