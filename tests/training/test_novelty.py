@@ -99,7 +99,9 @@ def test_a_model_that_tuning_made_surer_still_finds_a_twentieth_of_new_rows_nove
         random = np.random.default_rng(seed)
         train, new = rows_near(range(4), 200, random), rows_near(range(4), 1000, random)
         for outputs, margin in ((train, 2.0), (new, 3.0)):
-            logits = random.normal(size=outputs["probabilities"].shape) + np.array([margin, 0, 0, 0])
+            logits = random.normal(size=outputs["probabilities"].shape) + np.array(
+                [margin, 0, 0, 0]
+            )
             outputs["probabilities"] = TASK.activate(logits).astype(np.float32)
         extras = fit_novelty(TASK, np.arange(200), train, learnt_from(train), before_tuning=True)
         return (novelty(extras, new) > 0.95).mean()
