@@ -16,7 +16,7 @@ from keras_sam.tasks import Task
 _DOUBT_WEIGHT = 0.7  # beside 1 for the distance, each in its own standard deviations
 # Tuning changes the doubts among a few classes most, so there they would spoil the scale. Among
 # many, they tell a stranger far better than the distance in the blocks that were left frozen.
-_UNTUNED_DOUBT_WEIGHTS, _UNTUNED_AT = (0.2, 2.0), (8, 77)  # at so many classes
+_UNTUNED_DOUBT_WEIGHTS, _UNTUNED_AT = (0.1, 2.0), (8, 77)  # at so many classes
 _OUT_OF_SCOPE_WEIGHTS = (0.15, 0.3, 0.6, 1.2, 2.4)
 _LEAST_SPREAD = 0.1
 _ROWS_A_CENTRE, _MOST_CENTRES, _ROUNDS = 20, 600, 5
