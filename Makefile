@@ -8,7 +8,7 @@ PARALLEL := --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 # spend seconds on compiling TensorFlow again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-full lint docs benchmark
+.PHONY: demo test test-full lint docs notebooks benchmark
 
 demo: .venv/installed-demo
 	$(MAIN)/keras-sam demo --out demo --overwrite
@@ -30,6 +30,9 @@ lint: .venv/installed-dev
 
 docs: .venv/installed-dev
 	$(MAIN)/mkdocs build --strict
+
+notebooks: .venv/installed-dev
+	$(MAIN)/python notebooks/renew.py
 
 benchmark: .venv/installed-demo
 	@test -n "$(DATA)" || { echo "Usage: make benchmark DATA=folder-with-yelp_stars.parquet"; exit 2; }

@@ -68,6 +68,8 @@ class Teacher:
         self, pool: Columns, task: Task, effort: str, digest: str, cache: Path
     ) -> tuple[Columns, np.ndarray]:
         """Some rows at random, then some that a first student doubts; and the answers for them."""
+        if not size_of(pool):
+            return pool, np.zeros((0, task.width), np.float32)
         count = min(self._affordable(pool, effort), size_of(pool))
         rows = np.arange(count if count == size_of(pool) else round(_RANDOM_SHARE * count))
         told = self.answers(in_chunks(rows_of(pool, rows)), f"{digest} {count}", cache)
@@ -81,7 +83,7 @@ class Teacher:
         return rows_of(pool, rows), told
 
     def _affordable(self, pool: Columns, effort: str) -> int:
-        if not (size_of(pool) and (preprocessing := self.predictor.preprocessing).pieces):
+        if not (preprocessing := self.predictor.preprocessing).pieces:
             return size_of(pool)
         pieces = preprocessing.encode(rows_of(pool, slice(_SAMPLE))).piece_counts
         depth = (self.predictor.record.get("encoder_used") or {}).get("depth", _USUAL_DEPTH)

@@ -94,7 +94,7 @@ def test_a_model_that_quantising_ruins_is_not_published(preprocessor, tmp_path):
 def test_quantising_shrinks_n_grams_and_word_vectors(tmp_path):
     random = np.random.default_rng(0)
     texts = [" ".join(f"w{n}" for n in random.integers(0, 3000, 200)) for _ in range(200)]
-    preprocessor = adapted({"text": texts * 2}, text="text")
+    preprocessor = adapted({"text": texts + [f"again {text}" for text in texts]}, text="text")
     inputs = preprocessor.make_inputs()
     ngrams, words = (
         keras_sam.models.build(name, preprocessor, 5, units=16, seed=0)

@@ -361,7 +361,7 @@ def test_the_zoo(folder):
     preprocessor = layers.Preprocessor(**COLUMNS)
     preprocessor.adapt(FRAME)
     small = {"units": 2, "embedding_dim": 4}
-    for name in ZOO:
+    for name in ZOO[:-1]:
         model = keras_sam.models.build(name, preprocessor, 4, multi_label=True, **small)
         assert model.output.shape == (None, 4)
     model = keras_sam.models.build(

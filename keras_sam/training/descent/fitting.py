@@ -17,6 +17,7 @@ from keras_sam.training.data import TrainingData
 from keras_sam.training.descent.datasets import from_batches, shuffled_batches
 from keras_sam.training.descent.distribution import drive_steps
 from keras_sam.training.descent.supervisor import Outcome, Supervisor
+from keras_sam.training.plan import TEXT_SAM
 from keras_sam.training.spec import seeded
 
 _MOST_EPOCHS = 200
@@ -61,13 +62,15 @@ def descend(model: keras.Model, course: Course, data: TrainingData) -> Outcome:
     supervisor.resume()
     drive_steps(trainee)
     return_freed_memory()
+    # Callbacks follow one network, the one in `history_`: TextSAM, if it is beside the encoder.
+    followed = course.scorer or TEXT_SAM not in data.plan.members
     if not supervisor.finished:
         trainee.fit(
             _dataset(course, strategy, supervisor.state.epoch),
             initial_epoch=supervisor.state.epoch,
             epochs=settings.epochs or _MOST_EPOCHS,
             steps_per_epoch=steps,
-            callbacks=[supervisor, *data.options.callbacks],
+            callbacks=[supervisor, *(data.options.callbacks if followed else ())],
             shuffle=False,
             verbose=0,
         )
