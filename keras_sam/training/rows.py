@@ -49,7 +49,11 @@ def distinct_rows(given: Examples) -> Rows:
         weights = np.zeros(len(read))
         np.maximum.at(weights, copies.originals, examples.weights)
         weights /= weights[kept].mean() or 1
-    examples = replace(examples, groups=_units(examples.groups, copies.units), weights=None)
+    units = _units(examples.groups, copies.units)
+    # Numbered from the training rows, so that where the valid rows stand changes no fold.
+    order = np.argsort(examples.part, kind="stable")
+    units = np.unique(units[order], return_index=True)[1][units]
+    examples = replace(examples, groups=units, weights=None)
     weights = (weights * copies.weights)[kept]
     return Rows(_subset(examples, np.flatnonzero(kept)), weights, places, notes)
 
