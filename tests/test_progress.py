@@ -1,3 +1,5 @@
+import sys
+
 from keras_sam import progress
 from keras_sam.progress import Progress, verbosity
 
@@ -9,6 +11,7 @@ def count_to_three():
 
 
 def test_only_slow_work_is_logged_and_only_if_verbose(capsys, monkeypatch):
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)  # A notebook's test imports it.
     count_to_three()
     monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", -1)
     with verbosity(False):
