@@ -59,9 +59,7 @@ def _roles(description: Mapping[str, Any], typed: Flags) -> Flags:
     roles |= description["training"].get("flags", {})
     if "label" in typed:
         roles.pop("multi_label", None)
-    # With the columns named, only a split column still has to be ignored.
-    ignored = (name for value in roles.get("ignore", ()) for name in value.split(","))
-    roles["ignore"] = [name for name in ignored if "split" in name.lower()]
+    roles.setdefault("ignore", ())
 
     values = [value for flag in _COLUMN_FLAGS for value in typed.get(flag, ())]
     values.append(typed.get("split", ""))

@@ -19,22 +19,26 @@ if TYPE_CHECKING:
 _OF_THE_RUN = ("out", "overwrite", "resume", "distribute", "cache_dir", "like")
 _FILES = ("data", "class_descriptions", "unlabeled", "out_of_scope", "teacher")
 _FILES_OR_NAMES = ("vectors", "encoder")
-_ROLES = ("ignore", "multi_label", "split", "group", "time")  # that a model's columns do not tell
+_ROLES = ("multi_label", "split", "group", "time")  # that a model's columns do not tell
 
 
 def provenance(
-    flags: Flags, chosen: Mapping[str, Any], out: Path, *tables: "Table | None"
+    flags: Flags, chosen: Mapping[str, Any], out: Path, table: "Table", *others: "Table | None"
 ) -> dict[str, Any]:
     """Entries of a model's record. `flags` are all of `train`'s, and `chosen` its settings."""
     from keras_sam.tables import ReadOptions
+    from keras_sam.tables.examples.keys import split_columns
 
-    kept = (*_ROLES, *(field.name for field in fields(ReadOptions)))
+    kept = {name: flags[name] for name in (*_ROLES, *(field.name for field in fields(ReadOptions)))}
+    # With the columns named, only one that holds rows out still has to be ignored.
+    used = set(table.columns).difference(table.resolve(flags["ignore"]))
+    kept["ignore"] = tuple(split_columns(table, used)) if flags["ignore"] else ()
     return {
         "command": shlex.join(
             ["keras-sam", "train", *_arguments(flags, chosen), "--out", _name(out)]
         ),
-        "data": [each for table in tables if table for each in _files(table)],
-        "flags": {name: flags[name] for name in kept if flags[name] not in (None, ())},
+        "data": [file for each in (table, *others) if each for file in _files(each)],
+        "flags": {name: value for name, value in kept.items() if value not in (None, ())},
         "also_learnt_from": [name for name in _FILES[2:] if flags[name]],
     }
 

@@ -84,6 +84,10 @@ def _column_statistics(column: np.ndarray, scale: bool) -> tuple:
 
     scaled = logarithms(values)
     mean, deviation = scaled.mean(), scaled.std() if np.ptp(scaled) else 1.0
+    # One or two values could be worked out from these, also beside many equal ones.
+    if len(values) - np.unique_counts(values).counts.max() <= 2:
+        ends = logarithms(quantiles[[0, -1]])
+        mean, deviation = logarithms(np.array(middle)), np.ptp(ends) / 2 or 1.0
     quantiles = (logarithms(quantiles) - mean) / deviation
     edges = quantiles.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS).tolist()
     return float(origin), float(unit), float(mean), float(deviation), edges

@@ -83,6 +83,7 @@ def budget_for(
     train: int,
     outputs: int,
     encoders: Sequence[Encoder],
+    must_tune: bool = False,
 ) -> Budget | None:
     """None if even the start of each cell is more than the effort allows.
 
@@ -91,7 +92,7 @@ def budget_for(
     allowed = _ALLOWANCES[effort]
     limits = [allowed.reading] + [allowed.deeper] * (len(encoders) - 1)
     readings = [
-        _with_tuning(Reading(encoder, tokens), effort, counts, train)
+        _with_tuning(Reading(encoder, tokens), effort, counts, train, must_tune)
         for encoder, limit in zip(encoders, limits, strict=True)
         if (tokens := _most_tokens(allowed, counts, encoder.sizes, limit / max(rows, 1)))
     ]
@@ -112,16 +113,19 @@ def _most_tokens(allowed: _Allowance, counts: np.ndarray, sizes: Architecture, w
     return next((n for n in limits if _block_work(counts, n, sizes) * sizes.depth <= work), 0)
 
 
-def _with_tuning(reading: Reading, effort: str, counts: np.ndarray, train: int) -> Reading:
+def _with_tuning(
+    reading: Reading, effort: str, counts: np.ndarray, train: int, must: bool
+) -> Reading:
     """The lower half always stays frozen, so that it can tell how novel a row is."""
     allowed, sizes = _ALLOWANCES[effort], reading.encoder.sizes
     blocks = sizes.depth // 2 if effort == "best" else min(sizes.depth // 2, _TOP_BLOCKS)
-    if not blocks or train < _LEAST_ROWS:
+    if not blocks or train < (1 if must else _LEAST_ROWS):
         return reading
     tokens = min(reading.max_tokens, TUNED_TOKENS)
     one_pass = train * _block_work(counts, tokens, sizes) * blocks * _TUNING_COST
     affordable = max(_BEST_TUNING / one_pass, 1) if effort == "best" else allowed.tuning / one_pass
-    passes = min(allowed.passes[train > FEW_ROWS], affordable)
+    passes = max(min(allowed.passes[train > FEW_ROWS], affordable), must * _LEAST_PASSES)
+    passes = 1 if must and train * passes < _LEAST_ROWS else passes
     if passes < _LEAST_PASSES:
         return reading
     return replace(reading, tuned_blocks=blocks, passes=round(passes, 2 if passes < 1 else None))

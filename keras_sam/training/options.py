@@ -44,6 +44,9 @@ class TrainingOptions:
 
 
 def source_name(source: Any) -> str | None:
-    if source is None or isinstance(source, str):
-        return source
-    return str(source) if isinstance(source, Path) else type(source).__name__
+    """For the record, which travels. The home folder would name its owner."""
+    if not isinstance(source, str | Path):
+        return None if source is None else type(source).__name__
+    if Path(source).is_relative_to(Path.home()):
+        return str("~" / Path(source).relative_to(Path.home()))
+    return str(source)

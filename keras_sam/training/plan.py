@@ -17,6 +17,7 @@ _ROWS_FOR_TEXT_SAM = 10_000  # With fewer, it adds nothing to a tuned encoder.
 _MOST_ENTRIES = 25_000_000  # of the TF-IDF matrix: about 1 GB with the solver's copies
 _MOST_WORK = 1_000_000_000  # entries times classes
 _POOL_FOR_WORDS = 200_000
+_NETWORK_SETTINGS = ("epochs", "batch_size", "learning_rate")
 _TEXT_SAM_SETTINGS = (
     *("embedding_dim", "train_embeddings", "units", "sentence_lstm", "scale", "dropout"),
     *("word_dropout", "combine", "descriptions", "patience", "optimizer", "rate_decay"),
@@ -64,6 +65,10 @@ class Plan:
         return bool(self.solvable_rows) or not solved.issuperset(self.members)
 
     @property
+    def trains_a_network(self) -> bool:
+        return self.stops_early or bool(self.budget and self.budget.tunes)
+
+    @property
     def stacks(self) -> bool:
         return COLUMNS in self.members
 
@@ -102,16 +107,20 @@ def make_plan(
         _solvable_rows(table, settings) if {NGRAMS, catalog.BASELINE} & {*plan.members} else 0
     )
     streams = solvable if 0 < solvable < table.rows else None
-    return replace(
-        plan, vectors=vectors, pool=pool * table.has_unlabeled, solvable_rows=streams, taught=taught
-    )
+    pool *= table.has_unlabeled
+    plan = replace(plan, vectors=vectors, pool=pool, solvable_rows=streams, taught=taught)
+    idle = options.model == catalog.DEFAULT_MODEL and not plan.trains_a_network
+    if idle and (unused := _for_a_network(options)):
+        why = "--members leaves it none" if table.rows else "there are no labels"
+        raise KerasSamError(f"Drop {listed(unused)}: auto trains no network here, since {why}.")
+    return plan
 
 
 def _auto(
     options: TrainingOptions, table: Statistics, encoders: Sequence[Encoder], why_not: str
 ) -> Plan:
     settings, skipped = options.resolved, {}
-    budget = _budget(settings, table, encoders) if encoders else None
+    budget = _budget(options, table, encoders) if encoders else None
     if not budget:
         more = "normal" if settings.effort == "quick" else "best"
         skipped[ENCODER] = why_not or f"it would read this much text only with --effort {more}"
@@ -124,7 +133,7 @@ def _auto(
         skipped |= dict.fromkeys((NGRAMS, TEXT_SAM, COLUMNS), "there are no labels to learn from")
     elif settings.members:
         skipped = _named(settings.members, table, skipped)
-    elif reason := _reason_against_text_sam(options, table, bool(budget)):
+    elif reason := _reason_against_text_sam(options, table, budget):
         skipped[TEXT_SAM] = reason
     wanted = [name for name in MEMBERS if name != COLUMNS or table.has_columns]
     members = tuple(name for name in wanted if name not in skipped)
@@ -145,25 +154,35 @@ def _named(members: Sequence[str], table: Statistics, skipped: dict[str, str]) -
     return {name: "--members does not name it" for name in MEMBERS if name not in members}
 
 
-def _budget(settings: Settings, table: Statistics, encoders: Sequence[Encoder]) -> Budget | None:
+def _for_a_network(options: TrainingOptions) -> list[str]:
+    """The changed settings that only apply if some network is trained."""
+    return list(filter(options.changed, _NETWORK_SETTINGS))
+
+
+def _budget(
+    options: TrainingOptions, table: Statistics, encoders: Sequence[Encoder]
+) -> Budget | None:
     assert table.piece_counts is not None
+    settings, asked = options.resolved, bool(_for_a_network(options))
     sizes = table.piece_counts, table.rows, table.train, table.outputs
     # Without labels nothing can choose, and the last is the better guess.
-    budget = budget_for(settings.effort, *sizes, encoders if table.rows else encoders[-1:])
+    budget = budget_for(settings.effort, *sizes, encoders if table.rows else encoders[-1:], asked)
     # Tuned on a few numbers, the encoder predicts new rows worse than it did before.
-    few_numbers = table.is_regression and table.train <= FEW_ROWS
+    few_numbers = table.is_regression and table.train <= FEW_ROWS and not asked
     return budget.untuned() if budget and (settings.freeze_encoder or few_numbers) else budget
 
 
 def _reason_against_text_sam(
-    options: TrainingOptions, table: Statistics, has_encoder: bool
+    options: TrainingOptions, table: Statistics, budget: Budget | None
 ) -> str | None:
     settings = options.resolved
     if options.vectors not in (None, "none") or any(map(options.changed, _TEXT_SAM_SETTINGS)):
         return None
+    if _for_a_network(options) and not (budget and budget.tunes):
+        return None
     if settings.effort == "quick":
         return "it takes longer than --effort quick allows"
-    if has_encoder and (settings.effort != "best" or table.train < _ROWS_FOR_TEXT_SAM):
+    if budget and (settings.effort != "best" or table.train < _ROWS_FOR_TEXT_SAM):
         return "with so little text to learn from, the encoder does its job better"
     return None
 

@@ -31,7 +31,6 @@ from keras_sam.training.pool import draw_pool, size_of, texts_of
 from keras_sam.training.rows import Rows, distinct_rows
 
 _SAMPLE, _SAMPLE_BYTES = 1_000, 1 << 17
-_NETWORK_SETTINGS = ("epochs", "batch_size", "learning_rate")
 
 
 @dataclass(frozen=True)
@@ -196,16 +195,12 @@ def _statistics(
 
 
 def _warn_of_unused(options: TrainingOptions, plan: Plan, statistics: Statistics) -> None:
-    unused = [name for name in _NETWORK_SETTINGS if options.changed(name)]
-    is_auto = options.model == catalog.DEFAULT_MODEL
-    if unused and is_auto and not (plan.stops_early or (plan.budget and plan.budget.tunes)):
-        warn(f"This plan trains no network, so it has no use for {listed(unused)}.")
     if statistics.has_unlabeled and not plan.pool:
         note(
             "This plan has no use for the unlabelled rows. A teacher would, and so would the "
             "encoder where each row has one class."
         )
-    if statistics.only_described and not is_auto:
+    if statistics.only_described and options.model != catalog.DEFAULT_MODEL:
         raise KerasSamError(
             f"Only auto can find {listed(statistics.only_described)}, of which there is no "
             "example. Drop --model, or label some such rows."

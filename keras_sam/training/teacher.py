@@ -43,7 +43,7 @@ class Teacher:
         """Check that it can teach these rows, without loading its network."""
         if not isinstance(path, str | Path):
             raise KerasSamError("teacher must be a model folder. Save the teacher, and name that.")
-        folder = Path(path)
+        folder = Path(path).expanduser()
         description = manifest.read(folder)
         _check_columns(folder, Schema(**description["columns"]), examples.schema)
         order = _class_order(folder, task_from_json(description), examples.task)

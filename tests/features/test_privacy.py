@@ -36,6 +36,16 @@ def test_the_scaler_gives_back_no_rows_value(rows, scale):
     assert scaler.origin[0] not in values
 
 
+@pytest.mark.parametrize("others", [[], [0.0] * 40, [np.nan] * 40])
+def test_the_scaler_is_the_same_whatever_the_last_digits_of_two_lone_values(others):
+    one, another = (
+        NumericScaler.fit(np.array([*others, *pair], np.float32)[:, None], True)
+        for pair in ([52_317, 81_140], [52_342, 81_166])
+    )
+    assert one == another
+    assert np.ptp(one(np.array([[52_317], [81_140]]))["numeric"]) > 0
+
+
 def test_a_category_needs_two_distinct_rows_or_a_crowd_in_a_column_of_few_values():
     def shared(cells, cells_of_new_rows):
         counts = CategoryCounts()

@@ -150,12 +150,13 @@ def test_python_takes_times():
     assert np.diff(examples.times).tolist() == [-12 * 86_400]
 
 
-@pytest.mark.parametrize("name", ["split", "Data_Split"])
+@pytest.mark.parametrize("name", ["split", "Data_Split", "subset"])
 def test_a_column_that_holds_rows_out_must_be_named(name):
     column = {name: ["train"] * 5000 + ["Test", "test"]}
     with pytest.raises(KerasSamError, match=f'--split "{name}".*--ignore "{name}"'):
         load(["a", "b"] * 2501, **column)
     assert len(load(["a", "b"] * 2501, {"ignore": [name]}, **column).rows(TRAIN)) == 5002
+    assert len(load(["a", "b"] * 2501, {"categorical": [name]}, **column).rows(TRAIN)) == 5002
     assert len(load(list("ab"), stage=["dev", "test"], vehicle=["train", "bus"])) == 2
 
 

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from dataclasses import asdict
+from pathlib import Path
 
 import huggingface_hub
 import numpy as np
@@ -15,7 +16,7 @@ from keras_sam import KerasSamError
 from keras_sam.errors import KerasSamWarning
 from keras_sam.settings import Settings
 from keras_sam.tables import as_table, examples_from
-from keras_sam.training.options import TrainingOptions
+from keras_sam.training.options import TrainingOptions, source_name
 from keras_sam.training.survey import survey
 from tests.samples import NUMERIC, tickets
 
@@ -81,9 +82,19 @@ def test_an_encoder_that_cannot_be_fetched_is_an_error_only_where_it_is_needed(m
             plan(needs)
 
 
-def test_a_setting_that_nothing_uses_is_named():
-    with pytest.warns(KerasSamWarning, match="no use for .epochs"):
-        plan({"members": "ngrams", "epochs": 3})
+@pytest.mark.parametrize("setting", [{"epochs": 3}, {"learning_rate": 0.1}, {"batch_size": 8}])
+def test_a_networks_setting_applies_or_is_refused(setting):
+    quick = {"effort": "quick"}
+    assert plan(quick | setting).budget.tunes and not plan(quick).budget.tunes
+    assert plan(quick | setting, encoder="none").members == ("ngrams", "text_sam")
+    with pytest.raises(KerasSamError, match=f'Drop "{next(iter(setting))}".*--members'):
+        plan({"members": "ngrams"} | setting)
+
+
+def test_the_record_does_not_name_the_owner_of_the_home_folder():
+    vectors = Path.home() / "data" / "words.bin"
+    assert Path(source_name(vectors)) == Path(source_name(str(vectors))) == Path("~/data/words.bin")
+    assert source_name("intfloat/e5-small-v2") == "intfloat/e5-small-v2"
 
 
 def test_auto_cannot_be_built_and_invents_no_epoch():

@@ -17,7 +17,7 @@ from keras_sam.tables.examples.keys import (
     group_codes,
     parts_of,
     read_times,
-    split_column,
+    split_columns,
 )
 from keras_sam.tables.examples.roles import Roles, choose_schema, one_column
 from keras_sam.tables.features import Schema
@@ -54,7 +54,7 @@ def load_examples(table: Table, roles: Roles) -> Examples:
     prior = {name: fit for name, fit in roles.readers.items() if name in schema.columns}
     schema = replace(schema, readers=prior)
     if "split" not in keys:
-        check_no_split(table, [*labels, *table.resolve(roles.ignore)])
+        check_no_split(table, [*labels, *schema.columns, *table.resolve(roles.ignore)])
     if not label and (regression or roles.multi_label not in (None, "none")):
         raise KerasSamError("Descriptions alone give one class to a row. Name the --label column.")
     subject = f"{table.name}: {label.subject}" if label else "--class-descriptions"
@@ -97,10 +97,10 @@ def load_evaluation(
     """The labelled rows to score a model on, all marked as TEST. `split` keeps those of `part`."""
     label = LabelColumns(table, label_column)
     split = None if split is None else one_column(table, split, "--split")
-    if not split and (unused := split_column(table, label.names)):
+    if not split and (unused := split_columns(table, label.names)):
         warn(
             f"{table.name} is divided into training and test rows, which are all used alike here. "
-            f"To keep them apart, pass --split {quoted(unused)}."
+            f"To keep them apart, pass --split {quoted(unused[0])}."
         )
     subject = f"{table.name}: {label.subject}"
     cells: Any

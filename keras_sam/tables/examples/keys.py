@@ -9,7 +9,7 @@ import numpy as np
 from keras_sam.cells import category_of, quoted, trimmed
 from keras_sam.cells.conventions import Fitted, UnreadableError
 from keras_sam.cells.numbers import readings
-from keras_sam.errors import KerasSamError, warn
+from keras_sam.errors import KerasSamError
 from keras_sam.tables.examples.examples import TEST, TRAIN, VALID
 from keras_sam.tables.table import Chunk, Table
 
@@ -31,8 +31,8 @@ def parts_of(chunk: Chunk, column: str) -> np.ndarray:
     return np.array(parts, np.int8)
 
 
-def split_column(table: Table, others: Container[str]) -> str | None:
-    """A column, `others` aside, that marks some rows for training and holds the rest out."""
+def split_columns(table: Table, others: Container[str]) -> list[str]:
+    """Those, `others` aside, that mark some rows for training and hold the rest out."""
     found: dict[str, set[int | None]] = {n: set() for n in table.columns if n not in others}
 
     def survey(chunk: Chunk) -> None:
@@ -47,20 +47,17 @@ def split_column(table: Table, others: Container[str]) -> str | None:
     for chunk in table.located_chunks(list(found)) if found else ():
         survey(chunk)
     dividing = [name for name, parts in found.items() if parts > {TRAIN}]
-    return max(dividing, key=lambda name: "split" in name.lower(), default=None)
+    return sorted(dividing, key=lambda name: "split" not in name.lower())
 
 
 def check_no_split(table: Table, others: Container[str]) -> None:
-    """Under any name but "split", the column may have nothing to do with this model."""
-    if column := split_column(table, others):
-        message = (
+    if columns := split_columns(table, others):
+        column = columns[0]
+        raise KerasSamError(
             f"Column {quoted(column)} of {table.name} divides it into training and held-out rows. "
             f"Pass --split {quoted(column)} to keep them apart, or --ignore {quoted(column)} to "
             "learn from them all."
         )
-        if "split" in column.lower():
-            raise KerasSamError(message)
-        warn(message)
 
 
 def group_codes(cells: Iterable[Any]) -> np.ndarray:
