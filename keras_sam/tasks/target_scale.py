@@ -40,15 +40,16 @@ class TargetScale:
     most: float = _LARGEST
 
     @classmethod
-    def fit(cls, values: np.ndarray, clip: bool = True) -> Self:
+    def fit(cls, values: np.ndarray, clip: bool = True, milder: float = 1) -> Self:
+        """A `milder` warp keeps straight for so many times as far."""
         middle = float(np.median(values))
         scale = cls(middle, float(np.abs(values - middle).max()) or 1.0)
         for side in (1, -1):
             if found := _warp_for(side * values):
-                scale = cls(side * found[0], found[1], skewed=True)
+                scale = cls(side * found[0], found[1] * milder, skewed=True)
         # All that is kept is rounded, so that no row's own value can be worked out from it.
         unit = float(f"{scale.unit:.2g}")
-        grain = unit if scale.skewed else float(np.median(np.abs(values - middle))) or unit
+        grain = unit / milder if scale.skewed else float(np.median(np.abs(values - middle))) or unit
         digits = 1 - int(np.floor(np.log10(grain)))
         scale = replace(scale, origin=round(scale.origin, digits), unit=unit)
         warped = scale._warped(values)

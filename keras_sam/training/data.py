@@ -17,9 +17,9 @@ from keras_sam.tasks import Classification, Regression, SingleLabel, Task
 from keras_sam.tasks.calibration import HeldOut, fit_blend
 from keras_sam.training.folds import TRAIN_FOLDS, Folds, Scores
 from keras_sam.training.options import TrainingOptions
-from keras_sam.training.outliers import scaled_for
 from keras_sam.training.plan import Plan
 from keras_sam.training.spec import Inputs, ModelSpec
+from keras_sam.training.target import scaled_for
 from keras_sam.training.weights import with_class_weights
 
 _Result = TypeVar("_Result")

@@ -8,6 +8,7 @@ from sklearn.model_selection import cross_val_predict
 
 from keras_sam import DocumentClassifier, DocumentRegressor, KerasSamError, audit
 from keras_sam.outcome import outcome
+from keras_sam.tasks.target_scale import TargetScale
 from keras_sam.training import plan
 from tests.samples import SMALL, tickets
 from tests.training.test_copies import sentences
@@ -76,6 +77,18 @@ def test_far_values_are_clipped_only_if_nothing_foretells_them():
     with pytest.warns(UserWarning, match="far from all other values in 13 of"):
         typos = DocumentRegressor(model="ngram").fit(list(texts), prices)
     assert typos.predict(sentences(50, seed=1)).max() < 150
+
+
+@pytest.mark.parametrize("parts_add", [True, False])
+def test_a_skewed_target_keeps_its_logarithm_only_where_its_causes_multiply(parts_add):
+    random = np.random.default_rng(0)
+    has = random.random((600, 12)) < (0.6 ** np.arange(12) / 2 + 0.03 if parts_add else 0.5)
+    texts = [" ".join(["with", *(f"part{i}" for i in np.flatnonzero(row))]) for row in has]
+    prices = 5 + has @ 1.8 ** np.arange(12) if parts_add else 1.8 ** has.sum(axis=1)
+    usual = TargetScale.fit(prices, clip=False)
+    model = DocumentRegressor(model="ngram", clip_outliers=False).fit(texts, prices)
+    assert usual.skewed
+    assert (model._predictor.task.scale.unit > 3 * usual.unit) == parts_add
 
 
 def test_uneven_classes_get_the_commonest_share_and_macro_f1():

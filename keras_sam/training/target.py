@@ -1,4 +1,10 @@
-"""A regression's far values are learnt as usual ones, unless the rows foretell them."""
+"""On which scale a regression learns. A quick linear model tries each on held-out rows.
+
+Far values are learnt as usual ones, unless the rows foretell them. A logarithm evens out a long
+tail, but then spends as much on small values as on the large ones that make up most of the error.
+"""
+
+from functools import cache
 
 import numpy as np
 from scipy import sparse
@@ -11,22 +17,32 @@ from keras_sam.tasks.target_scale import TargetScale
 from keras_sam.training import solver
 
 _MOST_ROWS, _FOLDS, _C = 10_000, 5, 10.0
-_CLEAR_GAIN = 0.8  # of the squared error
+_CLEAR_GAIN, _SOME_GAIN = 0.8, 0.97  # of the error, for far values and for a milder warp
+_MILDER = (4, 16)
 
 
 def scaled_for(
     targets: np.ndarray, documents: Documents, rows: np.ndarray, settings: Settings
 ) -> Regression:
     """The task with a scale for `targets`, which are those of `rows`."""
-    whole = TargetScale.fit(targets, clip=False)
-    if not settings.clip_outliers or (clipped := TargetScale.fit(targets, clip=True)) == whole:
+    whole, scale = (TargetScale.fit(targets, clip) for clip in (False, settings.clip_outliers))
+    if scale == whole and not scale.skewed:
         return Regression(whole)
     # The far values first, so that a sample has them, and each fold its share.
-    order = np.argsort(-np.abs(targets - clipped.without_outliers(targets)), kind="stable")
+    order = np.argsort(-np.abs(targets - scale.without_outliers(targets)), kind="stable")
     sample = order[:: -(-len(order) // _MOST_ROWS)]
-    features = _features(documents, rows[sample])
-    errors = [_error(scale, features, targets[sample]) for scale in (whole, clipped)]
-    return Regression(whole if errors[0] < _CLEAR_GAIN * errors[1] else clipped)
+    features, power = _features(documents, rows[sample]), 1 if settings.metric == "mae" else 2
+
+    @cache
+    def error(scale: TargetScale) -> float:
+        return np.sum(np.abs(_misses(scale, features, targets[sample])) ** power)
+
+    clip = scale != whole and error(whole) >= _CLEAR_GAIN * error(scale)
+    scale = scale if clip else whole
+    for milder in _MILDER if scale.skewed else ():
+        other = TargetScale.fit(targets, clip, milder)
+        scale = other if error(other) < _SOME_GAIN * error(scale) else scale
+    return Regression(scale)
 
 
 def _features(documents: Documents, rows: np.ndarray) -> sparse.csr_array:
@@ -48,12 +64,13 @@ def _marks(rows: np.ndarray, ids: np.ndarray, count: int) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(ids)), (rows, ids)), (count, ids.max(initial=0) + 1))
 
 
-def _error(scale: TargetScale, features: sparse.csr_array, targets: np.ndarray) -> float:
+def _misses(scale: TargetScale, features: sparse.csr_array, targets: np.ndarray) -> np.ndarray:
     """Of ridge regression, out of fold and in the target's units."""
-    truth, error = scale.scaled(targets)[:, None], 0.0
+    truth = scale.scaled(targets)[:, None]
+    scaled = np.zeros(len(targets))
     for fold in range(_FOLDS):
         held = np.arange(len(targets)) % _FOLDS == fold
         costs = np.full((~held).sum(), _C)
         kernel = solver.solve(features[~held], truth[~held], costs, solver.squares)
-        error += np.square(scale.values(features[held] @ kernel)[:, 0] - targets[held]).sum()
-    return error
+        scaled[held] = (features[held] @ kernel)[:, 0]
+    return scale.unbiased(targets, scale.values(scaled)).values(scaled) - targets
