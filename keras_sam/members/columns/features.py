@@ -38,6 +38,7 @@ class Features:
     truth: np.ndarray  # zeros for a hidden row, as is its weight
     weights: np.ndarray
     start: np.ndarray  # the logits to be corrected
+    base: np.ndarray | None  # the logits of no evidence, if `dense` has all that `start` says
     outputs: np.ndarray  # those that most rows have
     dense: np.ndarray  # standardised
     numbers: int  # how many of the first columns of `dense` are the table's numbers
@@ -89,8 +90,9 @@ class Reader:
         self._learnt, numbers = learnt, int((self._kept < len(columns)).sum())
         matrix = sparse.hstack([words, *marks[1:]], "csr", np.float32)
         start, dense = start.astype(np.float32), self._standard(values)
+        base = data.base_logits() if text and len(outputs) == data.task.width else None
         self.features = Features(
-            truth, weights, start, outputs, dense, numbers, matrix, data.hurried
+            truth, weights, start, base, outputs, dense, numbers, matrix, data.hurried
         )
 
     def for_bag(self, inside: np.ndarray) -> Features:
@@ -100,14 +102,15 @@ class Reader:
         values = self._values(np.isin(np.arange(len(self._learnt)), inside))
         return replace(self.features, dense=self._standard(values))
 
-    def layers(self, text_logits: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        """The tensors of `dense`, and of the parts of `marks`."""
+    def layers(self, text_logits: Sequence[Tensor]) -> tuple[Tensor | None, Tensor, list[Tensor]]:
+        """The tensors of `start` if it is the text's, of `dense`, and of the parts of `marks`."""
         spec, inputs = self._data.spec, self._data.inputs
         parts = [spec.numbers(inputs, name) for name in _NUMBERS] if spec.numeric_columns else []
+        start = None
         if self._blend:
             blend = Blend("linear", dtype="float32", name="text_logits")
-            logits = fixed(blend, list(text_logits), *self._blend)
-            parts.append(ColumnSelection(self._told.tolist())(logits))
+            start = fixed(blend, list(text_logits), *self._blend)
+            parts.append(ColumnSelection(self._told.tolist())(start))
         parts += [each.tensor() for each in self._components]
         size, (words, *categories) = spec.preprocessor.vectorizer.vocabulary_size(), self._slots
         layer = Indicators([size], max(int(words.max()), 1), name="common_words")
@@ -120,7 +123,7 @@ class Reader:
             marks.append(fixed(layer, inputs["categories"], categories[0]))
         chosen = ColumnSelection(self._kept.tolist())(keras.layers.Concatenate()(parts))
         standardise = Standardise(_BOUND, name="column_evidence")
-        return fixed(standardise, chosen, self._mean, self._factor), marks
+        return start, fixed(standardise, chosen, self._mean, self._factor), marks
 
     def _values(self, inside: np.ndarray) -> np.ndarray:
         statistics = [self._categories.out_of_fold(inside)] if self._categories else []

@@ -19,7 +19,7 @@ from keras_sam.training.member import Branch, Fitted, Member
 from keras_sam.training.spec import ModelSpec
 
 _MOST_ROWS, _MOST_CELLS = 200_000, 50_000_000  # to learn from, which bounds time and memory
-_MOST_ROUNDS, _BLIND_ROUNDS, _PATIENCE = 60, 10, 4
+_MOST_ROUNDS, _BLIND_ROUNDS, _PATIENCE = 60, 10, 5
 _LEAST_GAIN = 3e-4  # as a share of the loss
 _PULL_TO_EVEN = 30.0
 _BAGS_TO_JUDGE = 2  # Fewer than the model's, which saves time and errs low.
@@ -29,8 +29,8 @@ _KINDS: Sequence[type[Trees] | type[Network]] = (Trees, Network)
 class OtherColumns(Member):
     """Boosted trees and a network, which both correct what the members before it say of the text.
 
-    They start from those members' out-of-fold logits and read them too, so that a number can mean
-    one thing beside one text and another thing beside another. Its logits are the correction.
+    They read those members' out-of-fold logits, and the trees start from them, so that a number
+    can mean one thing beside one text and another beside another. Its logits are the correction.
     """
 
     name = "other columns"
@@ -68,10 +68,14 @@ class OtherColumns(Member):
         bias = np.zeros(data.task.width) if earlier else data.base_logits()
 
         def build(text_logits: Sequence[Tensor]) -> Branch:
-            inputs = reader.layers([text_logits[index] for index in reads])
+            start, *inputs = reader.layers([text_logits[index] for index in reads])
             tensors = [k.build(features, s, *inputs) for k, s in zip(_KINDS, states, strict=True)]
             blend = Blend("linear", dtype="float32", name="column_logits")
-            return Branch(fixed(blend, tensors, scale, bias))
+            if features.base is None:
+                return Branch(fixed(blend, tensors, scale, bias))
+            share = scale[-1]  # of the network, whose answer stands in place of the text's
+            weights = np.vstack([scale, -share]), bias + share * features.base
+            return Branch(fixed(blend, [*tensors, start], *weights))
 
         total = np.einsum("bnk,bk->nk", corrections, scale) + bias
         return Fitted(self, Scores(rows[scored], total[scored]), build)

@@ -1,5 +1,6 @@
 """One hidden layer over the columns, the text's logits and its common words.
 
+It learns the answer afresh where it can, since it then errs otherwise than the trees do.
 It is trained in NumPy: Keras would take longer to trace one for each fold than all take to learn.
 """
 
@@ -17,9 +18,9 @@ from keras_sam.tasks import Task
 
 _UNITS, _LEAST_UNITS = 256, 96  # of all bags together, and of one
 _BINS, _MOST_BINS = 16, 640  # of one number, and of all
-_DROPOUT = 0.3
-_RATE = 0.002
-_WEIGHT_DECAY = 0.01
+_DROPOUT = 0.15
+_RATE = 0.007
+_WEIGHT_DECAY = 0.5
 _MOST_STEPS = 200  # in a round, which is otherwise an epoch
 _ROWS_AT_ONCE = 4096
 
@@ -34,13 +35,14 @@ class Network:
     ) -> None:
         self._task, self._features, self._learnt = task, features, learnt
         self._random = np.random.default_rng(seed)
+        start, base = features.start, features.base
+        self._start = start if base is None else np.broadcast_to(base, start.shape).astype("f")
         self._bins = piecewise_linear(_edges(features))
         self._batch = int(np.clip(len(learnt) // 32, 32, 128))
         units, width = max(_UNITS // bags, _LEAST_UNITS), task.width
         inputs = self._dense(learnt[:1]).shape[1]
         shapes = [(features.marks.shape[1], units), units, (units, width), width]
         first = self._random.normal(0, inputs**-0.5, (inputs, units)).astype(np.float32)
-        # With a last layer of zeros it starts by changing nothing.
         self._weights = [first, *(np.zeros(shape, np.float32) for shape in shapes)]
         self._momenta, self._squares, self._averages = (
             list(map(np.zeros_like, self._weights)) for _ in range(3)
@@ -58,7 +60,7 @@ class Network:
         for some in np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1):
             hidden = self._dense(some) @ of_dense + self._features.marks[some] @ of_marks + bias
             parts.append(np.maximum(hidden, 0) @ kernel + last_bias)
-        return np.vstack(parts)
+        return np.vstack(parts) + self._start[rows] - self._features.start[rows]
 
     def state(self) -> Any:
         return [each.copy() for each in self._averages]
@@ -67,7 +69,7 @@ class Network:
     def build(
         features: Features, states: Sequence[Any], dense: Tensor, marks: list[Tensor]
     ) -> Tensor:
-        """The mean of the bags, as one network with all of their units."""
+        """The mean of the bags, as one network with all of their units, less their start."""
         of_dense, of_marks, biases, kernels, last_biases = zip(*states, strict=True)
         parts = [dense]
         if features.numbers:
@@ -91,7 +93,7 @@ class Network:
         stays = self._random.random(hidden.shape, np.float32) >= _DROPOUT
         gates = (stays & (hidden > 0)) / np.float32(1 - _DROPOUT)
         hidden *= gates
-        guesses = self._task.activate(features.start[rows] + hidden @ kernel + last_bias)
+        guesses = self._task.activate(self._start[rows] + hidden @ kernel + last_bias)
         errors = (guesses - features.truth[rows]) * (features.weights[rows, None] / len(rows))
         back = errors @ kernel.T * gates
         return [x.T @ back, marks.T @ back, back.sum(axis=0), hidden.T @ errors, errors.sum(axis=0)]
