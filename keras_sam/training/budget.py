@@ -15,6 +15,7 @@ TUNED_TOKENS = 128  # of each cell; more cost time, and teach no more than other
 FEW_ROWS, _LEAST_ROWS = 1000, 16
 _USUAL_WIDTH = 384
 _TOP_BLOCKS = 3
+_MANY_ROWS, _BLOCKS_FOR_MANY = 5000, 2  # So many teach as much in fewer blocks and half the work.
 _TUNING_COST = 3  # The gradient of a block costs twice its output.
 _LEAST_PASSES = 0.25
 _BEST_TUNING = 30_000_000  # Beyond this, `best` makes fewer passes, but at least one.
@@ -119,6 +120,8 @@ def _with_tuning(
     """The lower half always stays frozen, so that it can tell how novel a row is."""
     allowed, sizes = _ALLOWANCES[effort], reading.encoder.sizes
     blocks = sizes.depth // 2 if effort == "best" else min(sizes.depth // 2, _TOP_BLOCKS)
+    if effort == "normal" and train >= _MANY_ROWS:
+        allowed, blocks = allowed._replace(tuning=allowed.tuning / 2), min(blocks, _BLOCKS_FOR_MANY)
     if not blocks or train < (1 if must else _LEAST_ROWS):
         return reading
     tokens = min(reading.max_tokens, TUNED_TOKENS)

@@ -60,6 +60,10 @@ class Layout:
     def size(self) -> int:
         return self.columns * sum(self.widths)
 
+    @property
+    def frozen_parts(self) -> list[int]:
+        return list(range(1, self.frozen + 1)) or [DOCUMENT]
+
     def places(self, part: int) -> np.ndarray:
         """Where a part lies among the features, `(columns, width)`."""
         start = sum(self.widths[:part])

@@ -78,10 +78,11 @@ class Encoder(Member):
             own = scale * (_restraint(data) if tuned and not sees_tuned else 1)
             return Linear(kernel * own, bias * own + shift)
 
-        # Tuning draws its own rows together, so no others would look like them.
+        # Tuning draws its own rows together, so no others would look like them. Of the frozen
+        # blocks, the lowest and a middle one together tell a new subject far better than either.
         features = learner.head.space.features
-        part = features.layout.frozen if tuned and not sees_tuned else DOCUMENT
-        fitted = self._fitted(data, features, final, Embedding(features, part, data.answered))
+        parts = features.layout.frozen_parts if tuned and not sees_tuned else [DOCUMENT]
+        fitted = self._fitted(data, features, final, Embedding(features, parts, data.answered))
         fitted = replace(fitted, scores=scores, stand_in=stand_in)
         scale, shift = _calibration(data, fitted.own_scores())
         used = len(pool) if learner.unlabelled else 0
@@ -95,7 +96,7 @@ class Encoder(Member):
     def _without_labels(self, data: TrainingData, frozen: Features, pool: np.ndarray) -> Fitted:
         texts = believed(data, frozen, data.folds.train)
         linear = without_labels(data, frozen, pool, texts)
-        fitted = self._fitted(data, frozen, lambda: linear, Embedding(frozen, DOCUMENT, pool))
+        fitted = self._fitted(data, frozen, lambda: linear, Embedding(frozen, [DOCUMENT], pool))
         outside = data.folds.outside
         scores = Scores(outside, applied(linear, frozen, outside))
         return replace(
