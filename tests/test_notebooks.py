@@ -9,6 +9,7 @@ import pytest
 from notebooks.renew import code_digest, run
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
+_VARYING = re.compile(r"[-+]?\d[\d.,e+-]*(m?s\b)?|\b(billing|delivery|technical)\b")
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
 
@@ -20,9 +21,7 @@ def form(cell):
     """What a cell's outputs keep at any size: their kinds, printed words and tables' headings."""
     found = set()
     for output in cell.get("outputs", []):
-        lines = re.sub(
-            r"[-+]?\d[\d.,e+-]*|\b(billing|delivery|technical)\b", "#", output.get("text", "")
-        )
+        lines = _VARYING.sub("#", output.get("text", ""))
         html = output.get("data", {}).get("text/html", "")
         headings = re.findall(
             r"<th[^>]*>([^<\d]+)</th>", "".join(re.findall(r"(?s)<thead.*?</thead>", html))

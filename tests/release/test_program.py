@@ -116,7 +116,8 @@ def classifier():
 def folder(classifier, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     classifier.save("model")
-    FRAME.to_csv("tickets.csv", index=False)
+    FRAME.drop(columns="part").to_csv("tickets.csv", index=False)
+    FRAME.to_csv("parts.csv", index=False)
     ROWS.to_csv("new.csv", index=False)
     return tmp_path
 
@@ -239,7 +240,7 @@ def test_the_commands_that_use_a_model(classifier, folder):
         assert {*ROWS, "label_1", "label_2", "probability_2"} <= set(read(out))
         assert_allclose(read(out)["probability_1"], expected.max(axis=1), atol=1e-4)
 
-    scores = json.loads(command("evaluate model tickets.csv --label team --split part --json"))
+    scores = json.loads(command("evaluate model parts.csv --label team --split part --json"))
     assert scores["rows"] == 30
     assert scores["accuracy"] == pytest.approx(classifier.score(FRAME[120:], FRAME["team"][120:]))
     assert {"macro_f1", "micro_f1", "log_loss", "calibration_error", "calibration"} <= set(scores)
@@ -403,7 +404,8 @@ def test_the_zoo(folder):
 )
 def test_train(flags, folder):
     word_vectors().save_word2vec_format("vectors.txt")
-    command(f"train tickets.csv --text text --label team --out trained {flags}")
+    table = "parts.csv" if "--split" in flags else "tickets.csv"
+    command(f"train {table} --text text --label team --out trained {flags}")
     assert keras_sam.load("trained").classes_.tolist() == TEAMS
     assert json.loads(command("evaluate trained tickets.csv --json"))["rows"] == 150
 
