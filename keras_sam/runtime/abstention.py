@@ -44,10 +44,10 @@ def strangeness(
     total: Any = 0.0
     if learnt.get("doubt"):  # A regression has none.
         total += learnt["doubt"] * doubt(task, outputs[PROBABILITIES], ops)
-    positions = position(outputs, CENTRES in extras, ops)
     if CENTRES in extras:
-        total += learnt["distance"] * distance(positions, extras[CENTRES], ops)
+        total += learnt["distance"] * distance(position(outputs, True, ops), extras[CENTRES], ops)
     if "out_of_scope" in learnt:
+        positions = position(outputs, CENTRES in extras, ops)
         total += ops.sum(positions * np.array(learnt["out_of_scope"], np.float32), axis=1)
     return total
 

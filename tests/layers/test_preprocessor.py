@@ -28,7 +28,9 @@ FRAME = pd.DataFrame(
     }
 )
 PREPROCESSOR = Preprocessor(["title", "the text"], ["price"], ["shop"])
-PREPROCESSOR.adapt(FRAME)
+# The statistics of only two prices would be rounded, since they would give both away.
+MORE_PRICES = pd.concat([FRAME[:2]] * 2).assign(title=["tea", "day", "tea day", "day tea"], shop="")
+PREPROCESSOR.adapt(pd.concat([FRAME, MORE_PRICES]))
 
 
 def test_columns_become_the_documented_tensors():
@@ -84,7 +86,8 @@ def test_it_is_saved_whole_inside_a_model_on_raw_columns(tmp_path):
 @pytest.mark.parametrize("values", [[1.70e9, 1.7001e9], [2019, 2020], [1e-9, 2e-9], [-5, 1e12]])
 def test_two_values_of_any_size_scale_to_minus_one_and_one(values):
     column = np.array(values, "float32")[:, None]
-    assert_allclose(NumericScaler.fit(column, True)(column)["numeric"], [[-1], [1]], atol=1e-3)
+    scaler = NumericScaler.fit(np.repeat(column, 3, axis=0), True)
+    assert_allclose(scaler(column)["numeric"], [[-1], [1]], atol=1e-3)
 
 
 @pytest.mark.parametrize("seen", [[7, 7], [np.nan, np.nan], [0, 0], [1, 2]])

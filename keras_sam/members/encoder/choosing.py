@@ -33,14 +33,15 @@ def choose(data: TrainingData, budget: Budget) -> Features:
         features = frozen(data, reading)
         return Head.over(data, features, sample, believed(data, features, rows)).loss(splits, 0)
 
-    *others, best = budget.readings
+    readings = list(budget.readings)
+    if budget.short_tokens:  # The cheapest encoder decides for all, which then read less.
+        short = [replace(each, max_tokens=budget.short_tokens) for each in readings]
+        readings = short if loss(short[0]) <= _NO_WORSE * loss(readings[0]) else readings
+    *others, best = readings
     if others:
         cheaper = min(others, key=loss)
         start = _HEAD_START if best.passes and len(data.answered) <= FEW_ROWS else 1
         best = cheaper if start * loss(cheaper) < loss(best) else best
-    if budget.short_tokens:
-        short = replace(best, max_tokens=budget.short_tokens)
-        best = short if loss(short) <= _NO_WORSE * loss(best) else best
     return frozen(data, best)
 
 
