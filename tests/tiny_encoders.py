@@ -54,7 +54,7 @@ def restore_the_hub(monkeypatch):
         monkeypatch.setattr(constants, name, real[name])
 
 
-def write_encoder(folder, unigram=False, pooling="mean_tokens"):
+def write_encoder(folder, unigram=False, pooling="mean_tokens", depth=DEPTH):
     from safetensors.numpy import save_file
 
     tokenizer = _unigram() if unigram else _wordpiece()
@@ -73,7 +73,7 @@ def write_encoder(folder, unigram=False, pooling="mean_tokens"):
             "vocab_size": size,
             "hidden_size": WIDTH,
             "intermediate_size": 2 * WIDTH,
-            "num_hidden_layers": DEPTH,
+            "num_hidden_layers": depth,
             "num_attention_heads": HEADS,
             "max_position_embeddings": 2 * WINDOW,
             "layer_norm_eps": 1e-12,
@@ -82,7 +82,7 @@ def write_encoder(folder, unigram=False, pooling="mean_tokens"):
     (folder / "1_Pooling").mkdir(parents=True)
     for name, content in files.items():
         (folder / name).write_text(json.dumps(content))
-    save_file(_weights(size), folder / "model.safetensors")
+    save_file(_weights(size, depth), folder / "model.safetensors")
     return folder
 
 
@@ -147,7 +147,7 @@ def _special_tokens(special, start, end):
     }
 
 
-def _weights(vocabulary_size):
+def _weights(vocabulary_size, depth):
     import numpy as np
 
     random, weights = np.random.default_rng(0), {}
@@ -162,7 +162,7 @@ def _weights(vocabulary_size):
     add("embeddings.position_embeddings", 2 * WINDOW, WIDTH, bias=False)
     add("embeddings.token_type_embeddings", 2, WIDTH, bias=False)
     add("embeddings.LayerNorm", WIDTH, mean=1)
-    for block in range(DEPTH):
+    for block in range(depth):
         at = f"encoder.layer.{block}"
         for name in ("self.query", "self.key", "self.value", "output.dense"):
             add(f"{at}.attention.{name}", WIDTH, WIDTH)

@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_sam.features.documents import Inputs
+from keras_sam.features.encoder.architecture import Architecture
 from keras_sam.features.tokenizer import index_ranges
 from keras_sam.layers.graph.forms import tracing_for_gpu
 from keras_sam.layers.graph.window_groups import in_groups
@@ -119,17 +120,14 @@ class KeptStates:
             for name, spec in self.specs().items()
         }
 
-    def inputs(self, indices: np.ndarray, max_tokens: int | None = None) -> Inputs:
-        """What `EncoderTop` takes. `max_tokens` keeps only each cell's first pieces."""
+    def inputs(self, indices: np.ndarray, max_tokens: int | None = None, seed: int = 0) -> Inputs:
+        """What `EncoderTop` takes. Of a longer cell, it has about `max_tokens` pieces at random."""
         _, states, lengths = self._rows(indices)
-        if max_tokens is not None:
-            markers = self._encoder.architecture.markers
-            before = np.cumsum(lengths, axis=2) - lengths
-            kept = np.clip(max_tokens + markers - before, 0, lengths)
-            kept *= kept > markers
-            states = states[index_ranges(np.cumsum(lengths) - lengths.ravel(), kept.ravel())]
-            lengths = kept
-        return _padded(states, lengths)
+        if max_tokens is None:
+            return _padded(states, lengths)
+        random = np.random.default_rng([seed, *indices])
+        kept, lengths = _sampled(lengths, max_tokens, self._encoder.architecture, random)
+        return _padded(states[kept], lengths)
 
     def vectors(
         self, indices: np.ndarray, encoder: PretrainedEncoder | None = None
@@ -214,6 +212,20 @@ def _top_in_keras(encoder: PretrainedEncoder, kept: KeptStates) -> Any:
 
 def _means(sums: list[Tensor], windows: Windows, encoder: PretrainedEncoder) -> Tensor:
     return block_means(sums, windows, encoder.architecture) if sums else tf.zeros([0])
+
+
+def _sampled(
+    lengths: np.ndarray, most: int, sizes: Architecture, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The tokens to keep, in order and with each window's markers, and the windows' new lengths."""
+    pieces = np.maximum(lengths - sizes.markers, 0)
+    totals = np.maximum(pieces.sum(axis=2, keepdims=True), most)
+    short = lengths - pieces + -(-pieces * most // totals)
+    flat = lengths.ravel()
+    places, windows = index_ranges(np.zeros_like(flat), flat), np.repeat(np.arange(flat.size), flat)
+    is_piece = (places >= len(sizes.opening)) & (places < flat[windows] - 1)
+    by_lot = np.lexsort((random.random(len(places)) + is_piece, windows))
+    return np.sort(by_lot[places < short.ravel()[windows]]), short
 
 
 def _padded(states: np.ndarray, lengths: np.ndarray) -> Inputs:

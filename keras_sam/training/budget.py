@@ -11,11 +11,15 @@ import numpy as np
 
 from keras_sam.features.encoder.architecture import Architecture
 
-TUNED_TOKENS = 128  # of each cell; more cost time, and teach no more than other rows would
 FEW_ROWS, _LEAST_ROWS = 1000, 16
 _USUAL_WIDTH = 384
 _TOP_BLOCKS = 3
 _MANY_ROWS, _BLOCKS_FOR_MANY = 5000, 2  # So many teach as much in fewer blocks and half the work.
+# With so many examples of each class, the top third of the blocks adds nothing to the tuned rest.
+_PLENTY_OF_ROWS, _PLENTY_A_CLASS, _LEAST_DEPTH_CUT = 2500, 500, 6
+# Tuning sees a sample of a long cell's pieces, since attention pads a batch to its longest.
+_TUNED_WHOLE = 0.8  # of the cells
+_TUNED_TOKENS, _TUNED_TOKENS_OF_MANY = (12, 128), 32
 _TUNING_COST = 3  # The gradient of a block costs twice its output.
 _LEAST_PASSES = 0.25
 _BEST_TUNING = 30_000_000  # Beyond this, `best` makes fewer passes, but at least one.
@@ -59,6 +63,8 @@ class Reading:
     max_tokens: int  # pieces read of each cell
     tuned_blocks: int = 0  # from the top
     passes: float = 0  # over the training rows: a whole number, or a part of one
+    tuned_tokens: int = 0  # of each cell in a pass
+    depth: int | None = None  # if only the first blocks are kept
 
 
 @dataclass(frozen=True)
@@ -93,7 +99,7 @@ def budget_for(
     allowed = _ALLOWANCES[effort]
     limits = [allowed.reading] + [allowed.deeper] * (len(encoders) - 1)
     readings = [
-        _with_tuning(Reading(encoder, tokens), effort, counts, train, must_tune)
+        _with_tuning(Reading(encoder, tokens), effort, counts, train, outputs, must_tune)
         for encoder, limit in zip(encoders, limits, strict=True)
         if (tokens := _most_tokens(allowed, counts, encoder.sizes, limit / max(rows, 1)))
     ]
@@ -115,23 +121,37 @@ def _most_tokens(allowed: _Allowance, counts: np.ndarray, sizes: Architecture, w
 
 
 def _with_tuning(
-    reading: Reading, effort: str, counts: np.ndarray, train: int, must: bool
+    reading: Reading, effort: str, counts: np.ndarray, train: int, outputs: int, must: bool
 ) -> Reading:
     """The lower half always stays frozen, so that it can tell how novel a row is."""
     allowed, sizes = _ALLOWANCES[effort], reading.encoder.sizes
     blocks = sizes.depth // 2 if effort == "best" else min(sizes.depth // 2, _TOP_BLOCKS)
-    if effort == "normal" and train >= _MANY_ROWS:
-        allowed, blocks = allowed._replace(tuning=allowed.tuning / 2), min(blocks, _BLOCKS_FOR_MANY)
+    depth, tokens = None, min(reading.max_tokens, _TUNED_TOKENS[1])
+    if effort == "normal":
+        usual = np.quantile(counts, _TUNED_WHOLE, axis=0).max()
+        tokens = min(tokens, max(int(usual), _TUNED_TOKENS[0]))
+        plenty = outputs > 1 and train >= max(_PLENTY_OF_ROWS, _PLENTY_A_CLASS * outputs)
+        if train >= _MANY_ROWS:
+            allowed = allowed._replace(tuning=allowed.tuning / (4 if plenty else 2))
+            blocks, tokens = min(blocks, _BLOCKS_FOR_MANY), min(tokens, _TUNED_TOKENS_OF_MANY)
+        if plenty and _can_be_cut(sizes):
+            depth = sizes.depth * 2 // 3
+            blocks = min(blocks, depth // 2)
     if not blocks or train < (1 if must else _LEAST_ROWS):
         return reading
-    tokens = min(reading.max_tokens, TUNED_TOKENS)
     one_pass = train * _block_work(counts, tokens, sizes) * blocks * _TUNING_COST
     affordable = max(_BEST_TUNING / one_pass, 1) if effort == "best" else allowed.tuning / one_pass
     passes = max(min(allowed.passes[train > FEW_ROWS], affordable), must * _LEAST_PASSES)
     passes = 1 if must and train * passes < _LEAST_ROWS else passes
-    if passes < _LEAST_PASSES:
+    if passes < _LEAST_PASSES and passes * train < FEW_ROWS:
         return reading
-    return replace(reading, tuned_blocks=blocks, passes=round(passes, 2 if passes < 1 else None))
+    passes = round(passes, 2 if passes < 1 else None)
+    return replace(reading, tuned_blocks=blocks, passes=passes, tuned_tokens=tokens, depth=depth)
+
+
+def _can_be_cut(sizes: Architecture) -> bool:
+    """A mean says much after any block. Other poolings were trained for the last alone."""
+    return sizes.depth >= _LEAST_DEPTH_CUT and sizes.pooling == "mean" and not sizes.dense
 
 
 def _block_work(counts: np.ndarray, most: int, sizes: Architecture) -> float:

@@ -46,18 +46,40 @@ def test_the_top_over_kept_states_is_the_whole_encoder(in_keras, learning, monke
         assert not kept.vectors([3])[0].any()
 
 
-def test_a_shallower_copy_and_shorter_rows():
-    layer, rows = encoder(), np.arange(24)
+def test_a_shallower_copy():
+    layer = encoder()
     with filled(layer) as kept:
         shallow = layer.copy(depth=1)
         expected = shallow.to_numpy()(**INPUTS)[0]
-        assert_allclose(kept.vectors(rows, shallow)[0], expected, atol=HALF_PRECISION)
-        whole, short = kept.inputs(rows[:1]), kept.inputs(rows[:1], max_tokens=3)
-    tokens = 3 + layer.architecture.markers
-    assert short["window_lengths"].sum(axis=2).tolist() == [[tokens, tokens]]
-    second = whole["window_lengths"][0, 0].sum()
-    wanted = whole["states"][0, np.r_[:tokens, second : second + tokens]]
-    assert (short["states"][0] == wanted).all()
+        assert_allclose(kept.vectors(np.arange(24), shallow)[0], expected, atol=HALF_PRECISION)
+
+
+def windows_of(inputs):
+    """Each row's windows, as lists of their states' bytes."""
+    return [
+        [[state.tobytes() for state in window] for window in np.split(row, ends)[:-1]]
+        for row, ends in zip(
+            inputs["states"], inputs["window_lengths"].reshape(24, -1).cumsum(axis=1), strict=True
+        )
+    ]
+
+
+@pytest.mark.parametrize("most", [1, 3, 16, 30])
+def test_a_sample_of_pieces_keeps_their_order_and_each_windows_markers(most):
+    layer, rows = encoder(), np.arange(24)
+    sizes = layer.architecture
+    with filled(layer) as kept:
+        whole, short = kept.inputs(rows), kept.inputs(rows, most)
+        again, other = kept.inputs(rows, most), kept.inputs(rows, most, seed=1)
+    assert np.array_equal(short["states"], again["states"])
+    assert np.array_equal(short["states"], other["states"]) == (most == 30)
+    had, has = (np.maximum(each["window_lengths"] - sizes.markers, 0) for each in (whole, short))
+    extra = has.sum(axis=2) - np.minimum(had.sum(axis=2), most)
+    assert extra.min() == 0 and (extra < np.maximum((had > 0).sum(axis=2), 1)).all()
+    opening = len(sizes.opening)
+    for all_of, some in zip(*(sum(windows_of(each), []) for each in (whole, short)), strict=True):
+        assert some[:opening] == all_of[:opening] and some[-1:] == all_of[-1:]
+        assert some == [state for state in all_of if state in some]
 
 
 def test_mixed_precision_is_close_and_has_finite_gradients():

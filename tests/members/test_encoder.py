@@ -13,8 +13,9 @@ from keras_sam.features.encoder.checkpoint import Checkpoint
 from keras_sam.layers.kept_states import KeptStates
 from keras_sam.members.encoder import member
 from keras_sam.members.encoder.classes import spelled_out
+from keras_sam.training import budget
 from tests.samples import tickets
-from tests.tiny_encoders import E5_SMALL, ENGLISH, WIDTH
+from tests.tiny_encoders import E5_SMALL, ENGLISH, WIDTH, write_encoder
 
 pytestmark = pytest.mark.filterwarnings("ignore::keras_sam.errors.KerasSamWarning")
 TRAIN = tickets(90)
@@ -97,6 +98,37 @@ def test_a_short_column_counts_after_a_long_one_whatever_their_order():
         found.append(model.fit(table[:60], names[:60]).predict_proba(table[60:]))
         assert (model.predict(table[60:]) == names[60:]).mean() > 0.9
     assert_allclose(*found, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("place", "members", "pieces"),
+    [(0, "encoder", 42), (60, "encoder", 254), (60, "ngrams,encoder", 42)],
+)
+def test_less_is_read_only_where_the_model_loses_nothing(place, members, pieces, capsys):
+    subjects, names = about(TOPICS, 90)
+    filler = np.random.default_rng(0).choice(["the", "my", "is", "was", "and"], (90, 100))
+    texts = [
+        " ".join([*row[:place], *[subject] * 4, *row[place:]])
+        for row, subject in zip(filler, subjects, strict=True)
+    ]
+    model = DocumentClassifier(encoder=ENGLISH, members=members, freeze_encoder=True)
+    model.fit(texts[:75], names[:75])
+    assert f"reads up to {pieces} word pieces" in capsys.readouterr().err
+    assert model.score(texts[75:], names[75:]) > 0.9
+
+
+def test_a_model_with_fewer_blocks_says_so_and_opens_whole(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(budget, "_PLENTY_OF_ROWS", 0)
+    monkeypatch.setattr(budget, "_PLENTY_A_CLASS", 20)
+    (texts, names), (new, truth) = about(TOPICS, 90), about(TOPICS, 30, seed=1)
+    encoder = str(write_encoder(tmp_path / "six", depth=6))
+    DocumentClassifier(encoder=encoder, members="encoder").fit(texts, names).save(tmp_path / "m")
+    assert "4 of its 6 layers are kept; its top 2 layers were tuned" in capsys.readouterr().err
+    loaded = keras_sam.load(tmp_path / "m")
+    assert len(loaded.model_.get_layer("pretrained_encoder").blocks) == 4
+    in_graph = loaded.model_(loaded.preprocessor_({"text": new}))
+    assert_allclose(in_graph, loaded.predict_proba(new), atol=1e-5)
+    assert loaded.score(new, truth) > 0.9
 
 
 def test_the_other_columns_get_components_that_the_graph_repeats(monkeypatch):

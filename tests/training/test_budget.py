@@ -33,6 +33,27 @@ def test_the_deeper_encoder_is_tried_only_where_it_is_affordable():
     assert [each.encoder for each in budget("normal", 20_000, 20).readings] == [SHALLOW]
 
 
+def test_blocks_are_dropped_only_beside_many_examples_of_each_class():
+    def depths(rows, classes=4, effort="normal", encoders=(SHALLOW, DEEP)):
+        found = budget_for(effort, np.full((50, 1), 15), rows, rows, classes, encoders)
+        assert not any(each.depth for each in found.untuned().readings)
+        return [each.depth for each in found.readings]
+
+    assert depths(3000) == depths(10_000, 20) == [4, 8]
+    assert depths(2000, 2) == depths(10_000, 77) == depths(3000, effort="best") == [None, None]
+    assert depths(10_000, 1) == [None, None]  # a number
+    by_first_token = replace(DEEP, sizes=replace(DEEP.sizes, pooling="first"))
+    assert depths(3000, encoders=[by_first_token]) == [None]
+
+
+def test_tuning_samples_only_the_longest_cells_unless_rows_are_many():
+    def tokens(rows):
+        lengths = np.arange(101)[:, None]
+        return budget_for("normal", lengths, rows, rows, 77, [SHALLOW]).readings[0].tuned_tokens
+
+    assert (tokens(400), tokens(6000)) == (80, 32)
+
+
 def test_quick_keeps_the_encoder_and_leaves_it_untuned():
     assert not budget("quick", 424, 300).tunes and not budget("quick", 4000, 300).tunes
     assert budget("normal", 424, 300).tunes and not budget("normal", 424, 300).untuned().tunes

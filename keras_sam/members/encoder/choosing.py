@@ -1,24 +1,28 @@
 """Which encoder reads the rows, and how many pieces of each: held-out rows decide."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from keras_sam.members.encoder.classes import ClassTexts
 from keras_sam.members.encoder.head import Head
 from keras_sam.members.encoder.reading import Features, Reader
+from keras_sam.members.ngrams.weighed import rough_scores
 from keras_sam.training.budget import FEW_ROWS, Budget, Reading
 from keras_sam.training.data import TrainingData
-from keras_sam.training.folds import TRAIN_FOLDS
+from keras_sam.training.folds import TRAIN_FOLDS, Scores
+from keras_sam.training.plan import NGRAMS
 
-_NO_WORSE = 1.02  # times the loss
 # Tuned on few rows, the deeper encoder gains more. At 1.3 times the other's loss, as on banking77,
 # they end about level, and the cheaper one should win.
 _HEAD_START = 1.15
+_NEGLIGIBLE = 0.02  # of the loss of a model that reads nothing
 
 
 def choose(data: TrainingData, budget: Budget) -> Features:
-    """The frozen features that predict best, or shorter ones that do about as well.
+    """The frozen features that predict best, or shorter ones that are shown to be as good.
 
     Only training rows are asked, so that one tuning serves the fits that hide validation rows.
     """
@@ -29,20 +33,47 @@ def choose(data: TrainingData, budget: Budget) -> Features:
     if len(splits) < 2 or not len(data.telling(rows)):
         return frozen(data, budget.readings[-1])
 
-    def loss(reading: Reading) -> float:
-        features = frozen(data, reading)
-        return Head.over(data, features, sample, believed(data, features, rows)).loss(splits, 0)
+    @cache
+    def scores(features: Features) -> Scores:
+        head = Head.over(data, features, sample, believed(data, features, rows))
+        return head.scores(splits, lambda learnt: head.fit(learnt, 0))
 
-    readings = list(budget.readings)
-    if budget.short_tokens:  # The cheapest encoder decides for all, which then read less.
-        short = [replace(each, max_tokens=budget.short_tokens) for each in readings]
-        readings = short if loss(short[0]) <= _NO_WORSE * loss(readings[0]) else readings
-    *others, best = readings
+    def short(reading: Reading) -> Features:
+        return frozen(data, replace(reading, max_tokens=budget.short_tokens or reading.max_tokens))
+
+    def loss(reading: Reading) -> float:
+        return data.blend([scores(short(reading))])[2]
+
+    *others, best = budget.readings
     if others:
         cheaper = min(others, key=loss)
         start = _HEAD_START if best.passes and len(data.answered) <= FEW_ROWS else 1
         best = cheaper if start * loss(cheaper) < loss(best) else best
-    return frozen(data, best)
+    # The winner decides how much is read, since one encoder may hear a tone that the other misses.
+    whole = frozen(data, best)
+    if budget.short_tokens:
+        solved = NGRAMS in data.plan.members and not data.plan.solvable_rows
+        beside = [rough_scores(data, splits)] if solved else []
+        if is_as_good(data, [scores(short(best)), *beside], [scores(whole), *beside]):
+            return short(best)
+    return whole
+
+
+def is_as_good(data: TrainingData, cheap: Sequence[Scores], dear: Sequence[Scores]) -> bool:
+    """Whether the first blend loses next to nothing, even a standard error past its estimate.
+
+    So rows too few to tell keep the dearer model.
+    """
+    rows = data.telling(cheap[0].rows)
+    truth, weights = data.truth(rows), data.weights(rows)
+
+    def losses(branches: Sequence[Scores]) -> np.ndarray:
+        scale, bias, _ = data.blend(branches)
+        logits = np.einsum("bnk,bk->nk", [each.at(rows) for each in branches], scale) + bias
+        return data.task.losses(truth, logits) * weights
+
+    extra, blind = losses(cheap) - losses(dear), losses([Scores(rows, np.zeros_like(truth))])
+    return bool(extra.mean() + extra.std() / np.sqrt(len(rows)) <= _NEGLIGIBLE * blind.mean())
 
 
 def trial_rows(data: TrainingData, budget: Budget) -> np.ndarray:

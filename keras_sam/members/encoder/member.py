@@ -206,6 +206,8 @@ def _account(
     words = [f"{reading.encoder.label} reads up to {reading.max_tokens} word pieces of each text"]
     if unread := features.layer.unread(documents).sum() / max(documents.piece_counts.sum(), 1):
         words[0] += f", from both ends, which leaves {unread:.1%} of them unread"
+    if reading.depth:
+        words.append(f"{reading.depth} of its {reading.encoder.sizes.depth} layers are kept")
     if passes:
         times = f"{passes:g} {'pass' if passes == 1 else 'passes'}"
         words.append(f"its top {reading.tuned_blocks} layers were tuned for {times} over the rows")

@@ -23,6 +23,7 @@ class Reader:
         self.reading, self._documents = reading, data.documents
         self.layer = PretrainedEncoder.from_preset(
             reading.encoder.name,
+            depth=reading.depth,
             vectors=("document", "blocks"),
             max_tokens=reading.max_tokens,
             last_tokens=reading.max_tokens // _END_SHARE,

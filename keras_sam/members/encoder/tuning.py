@@ -19,7 +19,7 @@ from keras_sam.members.encoder.reading import Features
 from keras_sam.optimizers import LazyAdam
 from keras_sam.settings import Settings
 from keras_sam.tasks import Classification
-from keras_sam.training.budget import TUNED_TOKENS, Reading
+from keras_sam.training.budget import Reading
 from keras_sam.training.data import TrainingData
 from keras_sam.training.descent.fitting import Course, descend
 from keras_sam.training.descent.optimizers import WarmedUp
@@ -66,7 +66,8 @@ def tune(
         return keras.Model(inputs, _Centres(start, name="centres")(EncoderTop(layer)(**inputs)))
 
     def batch(some: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
-        return reader.kept.inputs(places[some], TUNED_TOKENS), shares[some], weights[some]
+        inputs = reader.kept.inputs(places[some], reader.reading.tuned_tokens, settings.seed)
+        return inputs, shares[some], weights[some]
 
     layer = reader.layer.copy()
     model = model_over(layer)

@@ -14,7 +14,7 @@ from keras_sam.members.ngrams.table import ngram_logits, ngram_table, streamed
 from keras_sam.tasks import Classification
 from keras_sam.tasks.calibration import fit_mixing
 from keras_sam.training.data import TrainingData
-from keras_sam.training.folds import TRAIN_FOLDS, Scores
+from keras_sam.training.folds import TRAIN_FOLDS, Scores, Split
 from keras_sam.training.member import Branch, Fitted
 from keras_sam.training.network import Network
 from keras_sam.training.plan import ENCODER, TEXT_SAM
@@ -25,7 +25,7 @@ _MOST_CLASSES_MIXED = 30
 # With more rows each word has evidence enough of its own, and dense features are slow.
 _MOST_ROWS_WITH_MEANINGS = 20_000
 _MEANING_LENGTH = 0.7
-_SAMPLE_C = 3.0
+_SAMPLE_C, _ROUGH_C = 3.0, 20.0
 
 
 class WeighedNgrams(Network):
@@ -66,14 +66,7 @@ class WeighedNgrams(Network):
         return fitted
 
     def _solve(self, data: TrainingData) -> Fitted:
-        table = data.once("n-gram table", lambda: ngram_table(data.spec, by_column=True))
-        meanings = data.once("n-gram meanings", lambda: _meanings(data, table))
-
-        def blocks() -> list[sparse.csr_matrix]:
-            tf_idf = table.tf_idf.matrix(data.documents, data.answered)
-            return [tf_idf, sparse.csr_matrix(tf_idf[:, : len(meanings)] @ meanings)]
-
-        plain, ngrams = Linear.over(data, "n-grams", blocks), len(table.keys) + 1
+        plain, ngrams, meanings = _plain(data)
         contrasted = replace(plain, contrasted=ngrams)
         c = contrasted.choose_c(data)
         models = [contrasted, plain] if isinstance(data.task, Classification) else [contrasted]
@@ -95,6 +88,28 @@ class WeighedNgrams(Network):
 
         scores = Scores(parts[0].rows, mean(lambda index: parts[index].logits))
         return Fitted(self, scores, build, choices={"c": c})
+
+
+def rough_scores(data: TrainingData, splits: Sequence[Split]) -> Scores:
+    """Without any search, so that they depend on no label but those of `splits`."""
+    linear = _plain(data)[0]
+    parts = (
+        Scores(scored, linear.features[scored] @ linear.kernel(data, learnt, _ROUGH_C))
+        for learnt, scored in splits
+    )
+    return Scores.join(parts, data.task.width)
+
+
+def _plain(data: TrainingData) -> tuple[Linear, int, np.ndarray]:
+    """The model, how many of its features are n-grams, and the meanings that make the rest."""
+    table = data.once("n-gram table", lambda: ngram_table(data.spec, by_column=True))
+    meanings = data.once("n-gram meanings", lambda: _meanings(data, table))
+
+    def blocks() -> list[sparse.csr_matrix]:
+        tf_idf = table.tf_idf.matrix(data.documents, data.answered)
+        return [tf_idf, sparse.csr_matrix(tf_idf[:, : len(meanings)] @ meanings)]
+
+    return Linear.over(data, "n-grams", blocks), len(table.keys) + 1, meanings
 
 
 def _calibration(data: TrainingData, scores: Scores) -> tuple[np.ndarray, np.ndarray]:
