@@ -41,9 +41,9 @@ def prepare(survey: Survey, options: TrainingOptions, cache: Path) -> tuple[Trai
     _open_checkpoints(options, survey, digest, vectors, teacher)
     if teacher:
         pool = new_to_both(pool, examples.schema, fingerprints_of(examples))
-        pool, told = teacher.ask(pool, examples.task, settings.effort, digest, cache)
+        pool, told, held_out = teacher.ask(pool, examples.task, settings.effort, digest, cache)
         told = np.vstack([teacher.answers(examples.features(), digest, cache), told])
-        answers, folds = taught(examples.task, answers, folds, told)
+        answers, folds = taught(examples.task, answers, folds, told, held_out)
         digest = digest_of(examples, in_chunks(pool))
 
     # Words that only unlabelled rows have are of use only where something is learnt from those.

@@ -1,14 +1,15 @@
 """Learning from another model's answers, which are asked for only within the effort's budget."""
 
 import hashlib
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 
 from keras_sam.errors import KerasSamError
@@ -25,11 +26,18 @@ from keras_sam.training.folds import VALID_FOLDS, Folds
 from keras_sam.training.pool import in_chunks, rows_of, size_of, texts_of
 
 # In pieces through one transformer block, of which a core does about 15,000 a second.
-_ALLOWANCES = {"quick": 600_000, "normal": 12_000_000, "best": np.inf}
-_USUAL_DEPTH, _MOST_PIECES, _SAMPLE = 6, 256, 200
+_ALLOWANCES = {"quick": 600_000, "normal": 15_000_000, "best": np.inf}
+_USUAL_DEPTH, _MOST_PIECES, _FIXED_PIECES, _SAMPLE = 6, 254, 4, 200
 _MOST_HELD_OUT, _HELD_OUT_SHARE = 2_500, 0.2
-_RANDOM_SHARE = 0.6  # of the questions; a first student picks the rest
-_CANDIDATES = 3  # for each that it picks, so that those are not all alike
+_RANDOM_SHARE = 0.4  # of the work; a first student picks the rest
+_CANDIDATES = 2  # for each that it picks, so that those are not all alike
+_MOST_CANDIDATES = 100_000
+
+
+class Asked(NamedTuple):
+    rows: Columns
+    answers: np.ndarray
+    held_out: int  # how many of the first, which are random ones
 
 
 @dataclass(frozen=True)
@@ -64,31 +72,33 @@ class Teacher:
         path = cached(cache / f"teacher-{key[:24]}.npy", "the teacher's probabilities", write)
         return np.load(path)[:, self.order]
 
-    def ask(
-        self, pool: Columns, task: Task, effort: str, digest: str, cache: Path
-    ) -> tuple[Columns, np.ndarray]:
-        """Some rows at random, then some that a first student doubts; and the answers for them."""
+    def ask(self, pool: Columns, task: Task, effort: str, digest: str, cache: Path) -> Asked:
+        """Some rows at random, then those that a first student doubts most for what they cost."""
         if not size_of(pool):
-            return pool, np.zeros((0, task.width), np.float32)
-        count = min(self._affordable(pool, effort), size_of(pool))
-        rows = np.arange(count if count == size_of(pool) else round(_RANDOM_SHARE * count))
+            return Asked(pool, np.zeros((0, task.width), np.float32), 0)
+        texts, allowed = texts_of(pool, self.predictor.schema), _ALLOWANCES[effort]
+        costs = self._costs(pool, texts)
+        share = 1 if costs.sum() <= allowed else _RANDOM_SHARE
+        rows = np.arange(count := max(np.sum(costs.cumsum() <= share * allowed), 1))
         told = self.answers(in_chunks(rows_of(pool, rows)), f"{digest} {count}", cache)
-        if len(rows) < count:
-            texts = texts_of(pool, self.predictor.schema)
-            doubted = _most_doubted(texts, task, told, count - len(rows))
-            chunks = in_chunks(rows_of(pool, doubted))
-            told = np.vstack([told, self.answers(chunks, f"{digest} {count} doubted", cache)])
-            rows = np.concatenate([rows, doubted])
-        note(f"The teacher answered {count:,} of {size_of(pool):,} unlabelled rows.")
-        return rows_of(pool, rows), told
+        left = allowed - costs[rows].sum()
+        if len(more := _most_telling(texts, costs, left, task, told)):
+            key = f"{digest} {count} {hashlib.sha256(more.tobytes()).hexdigest()}"
+            told = np.vstack([told, self.answers(in_chunks(rows_of(pool, more)), key, cache)])
+            rows = np.concatenate([rows, more])
+        note(f"The teacher answered {len(rows):,} of {size_of(pool):,} unlabelled rows.")
+        held_out = min(_MOST_HELD_OUT, _HELD_OUT_SHARE * len(rows), count / 2)
+        return Asked(rows_of(pool, rows), told, math.ceil(held_out))
 
-    def _affordable(self, pool: Columns, effort: str) -> int:
+    def _costs(self, pool: Columns, texts: list[str]) -> np.ndarray:
+        """Each row's work for the teacher, judged by its length. Only an encoder counts."""
         if not (preprocessing := self.predictor.preprocessing).pieces:
-            return size_of(pool)
+            return np.zeros(len(texts))
+        lengths = np.array([len(text) for text in texts])
         pieces = preprocessing.encode(rows_of(pool, slice(_SAMPLE))).piece_counts
+        rate = pieces.sum() / max(lengths[:_SAMPLE].sum(), 1)
         depth = (self.predictor.record.get("encoder_used") or {}).get("depth", _USUAL_DEPTH)
-        work = (pieces.clip(max=_MOST_PIECES).mean() + 2) * depth
-        return int(min(_ALLOWANCES[effort] / work, size_of(pool)))
+        return (np.minimum(rate * lengths, _MOST_PIECES) + _FIXED_PIECES) * depth
 
 
 def new_to_both(pool: Columns, schema: Schema, labelled: np.ndarray) -> Columns:
@@ -100,14 +110,16 @@ def new_to_both(pool: Columns, schema: Schema, labelled: np.ndarray) -> Columns:
     return rows_of(pool, firsts[~np.isin(texts[firsts], labelled)])
 
 
-def taught(task: Task, answers: Answers, folds: Folds, told: np.ndarray) -> tuple[Answers, Folds]:
+def taught(
+    task: Task, answers: Answers, folds: Folds, told: np.ndarray, held_out: int
+) -> tuple[Answers, Folds]:
     """With the rows that the teacher answered, of which the first are held out.
 
     `told` covers the labelled rows, and then those of `Teacher.ask`.
     """
     labelled, count = len(answers.targets), len(told) - len(answers.targets)
     guesses = task.decide(told[labelled:]).decisions.astype(answers.targets.dtype)
-    held = np.arange(count) < min(_MOST_HELD_OUT, _HELD_OUT_SHARE * count)
+    held = np.arange(count) < held_out
     ids = np.where(held, VALID_FOLDS[0] + np.arange(count) % len(VALID_FOLDS), 0)
     ids = np.concatenate([folds.ids, ids])
     judged = tuple(fold for fold in VALID_FOLDS if fold in ids)
@@ -116,18 +128,24 @@ def taught(task: Task, answers: Answers, folds: Folds, told: np.ndarray) -> tupl
     return Answers(targets, weights, told, labelled), replace(folds, ids=ids, judged=judged)
 
 
-def _most_doubted(texts: list[str], task: Task, told: np.ndarray, count: int) -> np.ndarray:
-    """Among the texts after those that `told` answers. A number has no doubt, so any will do."""
-    known, rest = len(told), np.arange(len(told), len(texts))
-    if isinstance(task, Regression):
-        return rest[:count]
-    rest = rest[: 4 * _CANDIDATES * count]
-    counts = HashingVectorizer(n_features=2**17, alternate_sign=False, norm=None, binary=True)
-    words = TfidfTransformer().fit_transform(counts.transform(texts[: rest[-1] + 1]))
-    features = sparse.hstack([words, np.ones((words.shape[0], 1))], "csr", np.float32)
-    kernel = solver.solve(features[:known], told, np.full(known, 10.0), solver.logistic)
-    doubts = with_classes(task).doubt(task.activate(features[rest] @ kernel))
-    return np.sort(rest[np.argsort(-doubts, kind="stable")[: _CANDIDATES * count]])[:count]
+def _most_telling(
+    texts: list[str], costs: np.ndarray, allowed: float, task: Task, told: np.ndarray
+) -> np.ndarray:
+    """Among the texts after those that `told` answers. A short one teaches about as much as a long
+    one, so the doubt counts by what a row costs. A number has no doubt.
+    """
+    known = len(told)
+    rest = np.arange(known, min(len(texts), known + _MOST_CANDIDATES))
+    doubts = np.ones(len(rest))
+    if len(rest) and not isinstance(task, Regression):
+        counts = HashingVectorizer(n_features=2**17, alternate_sign=False, norm=None, binary=True)
+        words = TfidfTransformer().fit_transform(counts.transform(texts[: rest[-1] + 1]))
+        features = sparse.hstack([words, np.ones((words.shape[0], 1))], "csr", np.float32)
+        kernel = solver.solve(features[:known], told, np.full(known, 10.0), solver.logistic)
+        doubts = stats.rankdata(with_classes(task).doubt(task.activate(features[rest] @ kernel)))
+    best = rest[np.argsort(-doubts / costs[rest], kind="stable")]
+    best = np.sort(best[costs[best].cumsum() <= _CANDIDATES * allowed])
+    return best[costs[best].cumsum() <= allowed]
 
 
 def _check_columns(folder: Path, theirs: Schema, ours: Schema) -> None:

@@ -105,6 +105,31 @@ def test_the_teacher_is_asked_within_the_budget_and_the_agreement_holds(tmp_path
     assert low < np.mean(student.predict(new) == keras_sam.load(teacher).predict(new)) < high
 
 
+def test_short_rows_are_preferred_but_only_random_ones_are_held_out(tmp_path, monkeypatch):
+    labelled, pool = texts(60, 0), texts(6000, 1)
+    labelled["kind"] = labelled["text"].str.count("a") > labelled["text"].str.count("e")
+    pool.loc[::2, "text"] = pool["text"][::2].str[:12] + pool.index[::2].astype(str)
+    pool.loc[1::2, "text"] *= 3
+    teacher = saved(tmp_path, labelled, "kind", model="auto", members="encoder", effort="quick")
+    monkeypatch.setitem(teaching._ALLOWANCES, "normal", 60_000)
+    run = run_for(teacher, labelled, "kind", tmp_path, pool)
+    asked, short = run.answered[60:], run.documents.token_counts < 10
+    assert 600 < len(asked) < 3000
+    assert short[np.intersect1d(asked, run.folds.train)].mean() > 0.75
+    assert 0.35 < short[np.intersect1d(asked, run.folds.valid)].mean() < 0.65
+
+
+def test_what_a_students_classes_learn_from_each_other_reaches_its_model(tmp_path, monkeypatch):
+    frame, options = tickets(), {"numeric": NUMERIC, "calibrate": False}
+    teacher = saved(tmp_path, frame, "team", numeric=NUMERIC)
+    unmixed = classifier(teacher=teacher, **options).fit(frame, frame["team"]).transform(frame)
+    random, classes = np.random.default_rng(0), unmixed.shape[1]
+    matrix, shift = random.normal(size=(classes, classes)), random.normal(size=classes)
+    monkeypatch.setattr("keras_sam.members.ngrams.plain.mixing", lambda *_: (matrix, shift))
+    mixed = classifier(teacher=teacher, **options).fit(frame, frame["team"]).transform(frame)
+    np.testing.assert_allclose(mixed, unmixed @ matrix + shift, atol=1e-4)
+
+
 def test_a_multi_label_teacher_reads_the_numbers_that_unlabeled_rows_have(tmp_path):
     frame, new = tickets(), tickets(12, seed=1)
     new["text"] += [f" Bye {n}." for n in range(12)]

@@ -8,14 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from keras_sam.tasks import Classification, MultiLabel
-from keras_sam.tasks.calibration import HeldOut, fit_blend
+from keras_sam.tasks.calibration import HeldOut, fit_blend, fit_mixing
 from keras_sam.training import solver
 from keras_sam.training.data import TrainingData
 from keras_sam.training.folds import TRAIN_FOLDS, Scores
 
 _FIRST_C, _C_STEP, _MOST_STEPS = 3.0, 3.0, 3
 _WORTHWHILE_GAIN = 0.997
-_CLASSES_SEARCHED = 12
+_CLASSES_SEARCHED, _MOST_CLASSES_MIXED = 12, 30
 _EACH_CLASS_ALONE = MultiLabel((), ())
 _TOLERANCE = 0.01
 
@@ -127,3 +127,14 @@ class Linear:
             usual = (energy @ ratio + 1e-9) / (energy.sum() + 1e-9)
             penalty[: self.contrasted, label] = usual / ratio
         return penalty
+
+
+def mixing(data: TrainingData, scores: Scores) -> tuple[np.ndarray, np.ndarray]:
+    """A matrix and a shift that calibrate these logits, and fold into a kernel."""
+    if not data.settings.calibrate:
+        return np.eye(data.task.width), np.zeros(data.task.width)
+    rows = data.telling(scores.rows)
+    if len(rows) and data.task.width <= _MOST_CLASSES_MIXED:
+        return fit_mixing(scores.at(rows), data.held_out(rows))
+    scale, shift, _ = data.blend([scores])
+    return np.diag(scale[0]), shift

@@ -7,9 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from keras_sam.layers.masking import Tensor
-from keras_sam.members.ngrams.linear import Linear
+from keras_sam.members.ngrams.linear import Linear, mixing
 from keras_sam.members.ngrams.table import ngram_logits, ngram_table, streamed
 from keras_sam.training.data import TrainingData
+from keras_sam.training.folds import Scores
 from keras_sam.training.member import Branch, Fitted
 from keras_sam.training.network import Network
 from keras_sam.training.spec import Inputs, ModelSpec, as_embedding
@@ -32,18 +33,24 @@ class PlainNgrams(Network):
         key = ("plain n-grams", *data.spec.numeric_columns)
         linear = Linear.over(data, key, lambda: _features(data))
         c = linear.choose_c(data)
+        scores = linear.scores(data.for_choosing(), c)
+        matrix, shift = np.eye(data.task.width), np.zeros(data.task.width)
+        if data.plan.taught:  # A student need not stay the plain baseline.
+            matrix, shift = mixing(data, scores)
 
         def build(_: Sequence[Tensor]) -> Branch:
             branch, words, sides = self._layers(data.spec, data.inputs)
-            own, rest = np.split(linear.kernel(data, data.folds.final, c), [words.rows])
+            kernel = linear.kernel(data, data.folds.final, c) @ matrix.astype(np.float32)
+            own, rest = np.split(kernel, [words.rows])
             words.kernel.assign(own)
-            words.bias.assign(rest[-1])
+            words.bias.assign(rest[-1] + shift)
             for layer in sides:
                 own, rest = np.split(rest, [layer.weights[0].shape[0]])
                 layer.set_weights([own * _SIDE_SCALE])
             return branch
 
-        return Fitted(self, linear.scores(data.for_choosing(), c), build, choices={"c": c})
+        scores = Scores(scores.rows, scores.logits @ matrix + shift)
+        return Fitted(self, scores, build, choices={"c": c})
 
     def _layers(
         self, spec: ModelSpec, inputs: Inputs

@@ -9,10 +9,9 @@ from sklearn.preprocessing import normalize
 
 from keras_sam.features.ngrams import NgramTable
 from keras_sam.layers.masking import Tensor
-from keras_sam.members.ngrams.linear import Linear
+from keras_sam.members.ngrams.linear import Linear, mixing
 from keras_sam.members.ngrams.table import ngram_logits, ngram_table, streamed
 from keras_sam.tasks import Classification
-from keras_sam.tasks.calibration import fit_mixing
 from keras_sam.training.data import TrainingData
 from keras_sam.training.folds import TRAIN_FOLDS, Scores, Split
 from keras_sam.training.member import Branch, Fitted
@@ -21,7 +20,6 @@ from keras_sam.training.plan import ENCODER, TEXT_SAM
 from keras_sam.training.spec import Inputs, ModelSpec
 
 _BESIDE_ENCODER = 0.3
-_MOST_CLASSES_MIXED = 30
 # With more rows each word has evidence enough of its own, and dense features are slow.
 _MOST_ROWS_WITH_MEANINGS = 20_000
 _MEANING_LENGTH = 0.7
@@ -44,7 +42,7 @@ class WeighedNgrams(Network):
         raw = super().fit(streamed(data), earlier) if data.plan.solvable_rows else self._solve(data)
         if raw is None:
             return None
-        matrix, shift = _calibration(data, raw.scores)
+        matrix, shift = mixing(data, raw.scores)
         if (unseen := data.only_described).any() and not unseen.all():
             # No word speaks for or against a class that has no rows.
             matrix[:, unseen] = matrix[:, ~unseen].mean(axis=1, keepdims=True)
@@ -112,16 +110,6 @@ def _plain(data: TrainingData) -> tuple[Linear, int, np.ndarray]:
     return Linear.over(data, "n-grams", blocks), len(table.keys) + 1, meanings
 
 
-def _calibration(data: TrainingData, scores: Scores) -> tuple[np.ndarray, np.ndarray]:
-    if not data.settings.calibrate:
-        return np.eye(data.task.width), np.zeros(data.task.width)
-    rows = data.telling(scores.rows)
-    if len(rows) and data.task.width <= _MOST_CLASSES_MIXED:
-        return fit_mixing(scores.at(rows), data.held_out(rows))
-    scale, shift, _ = data.blend([scores])
-    return np.diag(scale[0]), shift
-
-
 def _sample_scores(data: TrainingData) -> Scores:
     """Out of fold for as many training rows as can be solved, for the columns' member to read."""
     shuffled = np.random.default_rng(data.settings.seed).permutation(data.folds.train)
@@ -136,7 +124,7 @@ def _sample_scores(data: TrainingData) -> Scores:
         return [sparse.csr_matrix(places, (len(ids), len(rows))) @ tf_idf]
 
     scores = Linear.over(sample, "sampled n-grams", blocks).scores(sample, _SAMPLE_C)
-    matrix, shift = _calibration(sample, scores)
+    matrix, shift = mixing(sample, scores)
     return Scores(scores.rows, scores.logits @ matrix + shift)
 
 
