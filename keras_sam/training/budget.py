@@ -14,6 +14,7 @@ from keras_sam.features.encoder.architecture import Architecture
 FEW_ROWS, _LEAST_ROWS = 1000, 16
 _USUAL_WIDTH = 384
 _TOP_BLOCKS = 3
+_BLOCKS_FOR_FEW = 6  # Few rows teach more to more blocks, in as many fewer passes.
 _MANY_ROWS, _BLOCKS_FOR_MANY = 5000, 2  # So many teach as much in fewer blocks and half the work.
 # With so many examples of each class, the top third of the blocks adds nothing to the tuned rest.
 _PLENTY_OF_ROWS, _PLENTY_A_CLASS, _LEAST_DEPTH_CUT = 2500, 500, 6
@@ -130,6 +131,8 @@ def _with_tuning(
     if effort == "normal":
         usual = np.quantile(counts, _TUNED_WHOLE, axis=0).max()
         tokens = min(tokens, max(int(usual), _TUNED_TOKENS[0]))
+        if train <= FEW_ROWS and (more := min(sizes.depth // 2, _BLOCKS_FOR_FEW)) > blocks:
+            allowed, blocks = allowed._replace(passes=(allowed.passes[0] * blocks // more, 0)), more
         plenty = outputs > 1 and train >= max(_PLENTY_OF_ROWS, _PLENTY_A_CLASS * outputs)
         if train >= _MANY_ROWS:
             allowed = allowed._replace(tuning=allowed.tuning / (4 if plenty else 2))

@@ -54,6 +54,13 @@ def test_tuning_samples_only_the_longest_cells_unless_rows_are_many():
     assert (tokens(400), tokens(6000)) == (80, 32)
 
 
+def test_few_rows_tune_more_blocks_of_a_deep_encoder_in_fewer_passes():
+    def tunings(rows):
+        return [(each.tuned_blocks, each.passes) for each in budget("normal", rows, 20).readings]
+
+    assert tunings(200) == [(3, 4), (6, 2)] and tunings(1500) == [(3, 2), (3, 2)]
+
+
 def test_quick_keeps_the_encoder_and_leaves_it_untuned():
     assert not budget("quick", 424, 300).tunes and not budget("quick", 4000, 300).tunes
     assert budget("normal", 424, 300).tunes and not budget("normal", 424, 300).untuned().tunes

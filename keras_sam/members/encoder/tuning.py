@@ -16,20 +16,23 @@ from keras_sam.layers.masking import Tensor
 from keras_sam.members.encoder.classes import ClassTexts
 from keras_sam.members.encoder.layout import Linear
 from keras_sam.members.encoder.reading import Features
+from keras_sam.members.encoder.space import radius
 from keras_sam.optimizers import LazyAdam
 from keras_sam.settings import Settings
 from keras_sam.tasks import Classification
-from keras_sam.training.budget import Reading
+from keras_sam.training.budget import FEW_ROWS, Reading
 from keras_sam.training.data import TrainingData
 from keras_sam.training.descent.fitting import Course, descend
 from keras_sam.training.descent.optimizers import WarmedUp
 from keras_sam.training.member import History
 
 _SHARPNESS = 12.0  # logits for each unit of cosine
+# Few rows need the logits to suit the encoder: E5's vectors lie half as far apart as MiniLM's.
+_LOGITS_A_RADIUS, _SHARPNESS_OF_FEW = 7.5, (8.0, 17.0)
 _SMOOTHING = 0.1  # which also keeps a wrong label from pulling hard
 _NAME_SHARE = 0.3  # of a class's text in its first centre
 _CENTRE_RATE, _WARM_UP = 1e-3, 0.1
-# With more blocks learning, or a wider encoder, the same change takes a smaller step.
+# A wider encoder, and the long tuning of more blocks at the best effort, take smaller steps.
 _RATE, _AT_BLOCKS, _AT_WIDTH = 3e-4, 3, 384
 _BATCH, _LARGE_BATCH, _MANY_ROWS = 16, 32, 2000
 
@@ -49,7 +52,7 @@ def tune(
     passes = data.settings.epochs or reader.reading.passes
     shuffled = np.random.default_rng(settings.seed).permutation(rows)
     rows = np.sort(shuffled[: math.ceil(passes * len(rows))])
-    centres = _first_centres(data, frozen, texts, seen)
+    centres, sharpness = _first_centres(data, frozen, texts, seen), _sharpness(data, frozen, seen)
 
     # Rows say nothing against a class that has none, so it takes no part.
     known = ~np.pad(data.only_described, (0, len(centres) - data.task.width))
@@ -63,7 +66,8 @@ def tune(
         inputs = reader.kept.make_inputs()
         # Adam's steps have one size, so short centres turn as fast as at a higher rate.
         start = centres[known] * settings.learning_rate / _CENTRE_RATE
-        return keras.Model(inputs, _Centres(start, name="centres")(EncoderTop(layer)(**inputs)))
+        documents = EncoderTop(layer)(**inputs)
+        return keras.Model(inputs, _Centres(start, sharpness, name="centres")(documents))
 
     def batch(some: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
         inputs = reader.kept.inputs(places[some], reader.reading.tuned_tokens, settings.seed)
@@ -88,7 +92,7 @@ def tune(
     features, by_centres = Features(reader, layer), None
     if known.all() and not data.task.independent:
         length = np.linalg.vector_norm(layout.summed(features[seen]), axis=1).mean() + 1e-6
-        kernel = _SHARPNESS / length * normalize(model.get_layer("centres").get_weights()[0]).T
+        kernel = sharpness / length * normalize(model.get_layer("centres").get_weights()[0]).T
         by_centres = Linear(layout.over_documents(kernel), np.zeros(len(centres), np.float32))
     return Tuned(features, by_centres, history, passes)
 
@@ -96,14 +100,15 @@ def tune(
 class _Centres(keras.layers.Layer):
     """From each column's vector, logits by the cosine of their sum to each centre."""
 
-    def __init__(self, start: np.ndarray, **kwargs: Any) -> None:
+    def __init__(self, start: np.ndarray, sharpness: float, **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
         self.centres = self.add_weight(shape=start.shape, initializer="zeros", name="centres")
         self.centres.assign(start)
+        self.sharpness = sharpness
 
     def call(self, documents: Tensor) -> Tensor:
         joined = _unit(ops.sum(_unit(documents), axis=1))
-        return _SHARPNESS * ops.matmul(joined, ops.transpose(_unit(self.centres)))
+        return self.sharpness * ops.matmul(joined, ops.transpose(_unit(self.centres)))
 
 
 def _unit(vectors: Tensor) -> Tensor:
@@ -114,9 +119,9 @@ def _unit(vectors: Tensor) -> Tensor:
 def _settings(data: TrainingData, frozen: Features, rows: int) -> Settings:
     """The tuning's own, where the user has left the usual ones."""
     reading: Reading = frozen.reader.reading
-    rate = (
-        _RATE * min(_AT_BLOCKS / reading.tuned_blocks, 1) * min(_AT_WIDTH / frozen.layer.width, 1)
-    )
+    rate = _RATE * min(_AT_WIDTH / frozen.layer.width, 1)
+    if data.settings.effort == "best":
+        rate *= min(_AT_BLOCKS / reading.tuned_blocks, 1)
     own: dict[str, Any] = {
         "epochs": math.ceil(reading.passes),
         "batch_size": _LARGE_BATCH if rows > _MANY_ROWS else _BATCH,
@@ -133,6 +138,14 @@ def _optimizer(settings: Settings, steps: int) -> keras.Optimizer:
     decay = keras.optimizers.schedules.PolynomialDecay(peak, total, end_learning_rate=0.0)
     rate = WarmedUp(decay, _WARM_UP * total)
     return LazyAdam(rate, epsilon=1e-8, global_clipnorm=settings.clip_norm or None)
+
+
+def _sharpness(data: TrainingData, frozen: Features, rows: np.ndarray) -> float:
+    if len(data.answered) > FEW_ROWS:
+        return _SHARPNESS
+    documents = normalize(frozen.layout.summed(frozen[rows]))
+    spread = radius(documents - documents.mean(axis=0))
+    return float(np.clip(_LOGITS_A_RADIUS / spread, *_SHARPNESS_OF_FEW))
 
 
 def _shares(data: TrainingData, rows: np.ndarray) -> np.ndarray:
