@@ -25,7 +25,8 @@ from keras_sam.training.preparation import fingerprints_of
 from keras_sam.training.stack import Stack
 from keras_sam.training.teacher import Teacher
 
-_TOKENS_TIMED, _ROWS_TIMED = 2_000, 200
+_TOKENS_TIMED, _SECONDS_TIMED = 2_000, 0.1
+_FIRST_ROWS_TIMED, _MOST_ROWS_TIMED = (4, 200), 2_000
 _TITLES = {"ngrams": "n-grams", "encoder": "the encoder", "text_sam": "TextSAM"}
 
 
@@ -127,11 +128,16 @@ def _warn_of_clipping(data: TrainingData, examples: Examples) -> None:
 
 
 def _speed(predictor: Predictor, data: TrainingData, examples: Examples) -> float:
-    """From raw columns, on a sample that takes a moment."""
+    """From raw columns. A quick model gets more rows, or a call's fixed cost hides its rate."""
     tokens = data.documents.token_counts[: len(examples)].mean() + 1
-    count = int(np.clip(_TOKENS_TIMED / tokens, 4, _ROWS_TIMED))
-    sample = np.sort(np.random.default_rng(0).permutation(len(examples))[:count])
-    predictor.predict(examples.features(sample[:1]))  # The first call also sets the network up.
-    chunks, started = list(examples.features(sample)), time.process_time()
-    predictor.predict(chunks)
-    return len(sample) / max(time.process_time() - started, 1e-4)
+    count = int(np.clip(_TOKENS_TIMED / tokens, *_FIRST_ROWS_TIMED))
+    rows = np.random.default_rng(0).permutation(len(examples))[:_MOST_ROWS_TIMED]
+    predictor.predict(examples.features(rows[:1]))  # The first call also sets the network up.
+    while True:
+        sample = np.sort(rows[:count])
+        chunks, started = list(examples.features(sample)), time.process_time()
+        predictor.predict(chunks)
+        seconds = max(time.process_time() - started, 1e-4)
+        if seconds > _SECONDS_TIMED or count >= len(rows):
+            return len(sample) / seconds
+        count *= 8

@@ -55,12 +55,12 @@ def test_a_shallower_copy():
 
 
 def windows_of(inputs):
-    """Each row's windows, as lists of their states' bytes."""
+    """Each window as a list of its states' bytes."""
+    ends = inputs["window_lengths"].reshape(24, -1).cumsum(axis=1)
     return [
-        [[state.tobytes() for state in window] for window in np.split(row, ends)[:-1]]
-        for row, ends in zip(
-            inputs["states"], inputs["window_lengths"].reshape(24, -1).cumsum(axis=1), strict=True
-        )
+        [state.tobytes() for state in window]
+        for row, own in zip(inputs["states"], ends, strict=True)
+        for window in np.split(row, own)[:-1]
     ]
 
 
@@ -77,7 +77,7 @@ def test_a_sample_of_pieces_keeps_their_order_and_each_windows_markers(most):
     extra = has.sum(axis=2) - np.minimum(had.sum(axis=2), most)
     assert extra.min() == 0 and (extra < np.maximum((had > 0).sum(axis=2), 1)).all()
     opening = len(sizes.opening)
-    for all_of, some in zip(*(sum(windows_of(each), []) for each in (whole, short)), strict=True):
+    for all_of, some in zip(windows_of(whole), windows_of(short), strict=True):
         assert some[:opening] == all_of[:opening] and some[-1:] == all_of[-1:]
         assert some == [state for state in all_of if state in some]
 
