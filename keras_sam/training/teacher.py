@@ -79,7 +79,7 @@ class Teacher:
         texts, allowed = texts_of(pool, self.predictor.schema), _ALLOWANCES[effort]
         costs = self._costs(pool, texts)
         share = 1 if costs.sum() <= allowed else _RANDOM_SHARE
-        rows = np.arange(count := max(np.sum(costs.cumsum() <= share * allowed), 1))
+        rows = np.arange(count := max(int(np.sum(costs.cumsum() <= share * allowed)), 1))
         told = self.answers(in_chunks(rows_of(pool, rows)), f"{digest} {count}", cache)
         left = allowed - costs[rows].sum()
         if len(more := _most_telling(texts, costs, left, task, told)):
