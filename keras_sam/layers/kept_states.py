@@ -120,13 +120,17 @@ class KeptStates:
             for name, spec in self.specs().items()
         }
 
-    def inputs(self, indices: np.ndarray, max_tokens: int | None = None, seed: int = 0) -> Inputs:
+    def inputs(
+        self, indices: np.ndarray, max_tokens: int | None = None, seed: tuple[int, ...] = ()
+    ) -> Inputs:
         """What `EncoderTop` takes. Of a longer cell, it has about `max_tokens` pieces at random."""
         _, states, lengths = self._rows(indices)
         if max_tokens is None:
             return _padded(states, lengths)
-        random = np.random.default_rng([seed, *indices])
-        kept, lengths = _sampled(lengths, max_tokens, self._encoder.architecture, random)
+        # By row, so that it does not matter how workers share a batch.
+        rows = zip(indices, lengths.sum(axis=(1, 2)), strict=True)
+        lots = np.concatenate([np.random.default_rng([*seed, row]).random(n) for row, n in rows])
+        kept, lengths = _sampled(lengths, max_tokens, self._encoder.architecture, lots)
         return _padded(states[kept], lengths)
 
     def vectors(
@@ -215,7 +219,7 @@ def _means(sums: list[Tensor], windows: Windows, encoder: PretrainedEncoder) -> 
 
 
 def _sampled(
-    lengths: np.ndarray, most: int, sizes: Architecture, random: np.random.Generator
+    lengths: np.ndarray, most: int, sizes: Architecture, lots: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The tokens to keep, in order and with each window's markers, and the windows' new lengths."""
     pieces = np.maximum(lengths - sizes.markers, 0)
@@ -224,7 +228,7 @@ def _sampled(
     flat = lengths.ravel()
     places, windows = index_ranges(np.zeros_like(flat), flat), np.repeat(np.arange(flat.size), flat)
     is_piece = (places >= len(sizes.opening)) & (places < flat[windows] - 1)
-    by_lot = np.lexsort((random.random(len(places)) + is_piece, windows))
+    by_lot = np.lexsort((lots + is_piece, windows))
     return np.sort(by_lot[places < short.ravel()[windows]]), short
 
 

@@ -74,7 +74,7 @@ def documents_course(
         settings=settings,
         rows=train,
         lengths=documents.token_counts if over_encoder else documents.sentence_counts,
-        batch=lambda rows: (documents.inputs(rows), data.taught(rows), data.weights(rows)),
+        batch=lambda rows, _: (documents.inputs(rows), data.taught(rows), data.weights(rows)),
         input_specs=data.spec.preprocessor.output_specs(),
         width=data.task.width,
         loss=data.task.loss,

@@ -70,7 +70,9 @@ def test_a_sample_of_pieces_keeps_their_order_and_each_windows_markers(most):
     sizes = layer.architecture
     with filled(layer) as kept:
         whole, short = kept.inputs(rows), kept.inputs(rows, most)
-        again, other = kept.inputs(rows, most), kept.inputs(rows, most, seed=1)
+        again, other = kept.inputs(rows, most), kept.inputs(rows, most, seed=(1,))
+        alone = kept.inputs(rows[5:6], most)["states"][0]
+    assert np.array_equal(alone, short["states"][5, : len(alone)])
     assert np.array_equal(short["states"], again["states"])
     assert np.array_equal(short["states"], other["states"]) == (most == 30)
     had, has = (np.maximum(each["window_lengths"] - sizes.markers, 0) for each in (whole, short))

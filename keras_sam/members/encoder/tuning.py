@@ -69,8 +69,9 @@ def tune(
         documents = EncoderTop(layer)(**inputs)
         return keras.Model(inputs, _Centres(start, sharpness, name="centres")(documents))
 
-    def batch(some: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
-        inputs = reader.kept.inputs(places[some], reader.reading.tuned_tokens, settings.seed)
+    def batch(some: np.ndarray, epoch: int) -> tuple[Any, np.ndarray, np.ndarray]:
+        seed = (settings.seed, epoch)
+        inputs = reader.kept.inputs(places[some], reader.reading.tuned_tokens, seed)
         return inputs, shares[some], weights[some]
 
     layer = reader.layer.copy()

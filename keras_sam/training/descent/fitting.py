@@ -32,7 +32,8 @@ class Course:
     settings: Settings  # its epochs, batch size, patience, averaging and precision
     rows: np.ndarray
     lengths: np.ndarray  # by row, so that a batch holds rows of similar length
-    batch: Callable[[np.ndarray], tuple[Any, np.ndarray, np.ndarray]]  # inputs, truth and weights
+    # For some rows in an epoch, their inputs, truth and weights.
+    batch: Callable[[np.ndarray, int], tuple[Any, np.ndarray, np.ndarray]]
     input_specs: Any
     width: int  # of the truth
     loss: Any
@@ -103,7 +104,7 @@ def _batches(
             for replica in own_replicas:
                 # A replica without rows of its own repeats one, with no weight.
                 share = batch[replica::replicas]
-                inputs, truth, weights = course.batch(share if len(share) else batch[:1])
+                inputs, truth, weights = course.batch(share if len(share) else batch[:1], epoch)
                 yield inputs, truth, weights * (len(share) * replicas / len(batch))
 
 
