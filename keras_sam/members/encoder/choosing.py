@@ -18,7 +18,7 @@ from keras_sam.training.plan import NGRAMS
 # Tuned on few rows, the deeper encoder gains more. At 1.3 times the other's loss, as on banking77,
 # they end about level, and the cheaper one should win.
 _HEAD_START = 1.15
-_NEGLIGIBLE = 0.02  # of the loss of a model that reads nothing
+_NEGLIGIBLE = 0.03  # of the loss of a model that reads nothing
 
 
 def choose(data: TrainingData, budget: Budget) -> Features:
