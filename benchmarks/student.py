@@ -1,6 +1,6 @@
 """A quick student beside its teacher: accuracy, agreement, training time and rate.
 
-    python -m benchmarks.student DATA --work DIR [--test-rows 2000] [--times 1] [--effort normal]
+    python -m benchmarks.student DATA --work DIR [--test-rows 10000] [--times 1] [--model auto]
 
 The teacher is the default model on 500 rows of yelp_stars, and is kept in DIR. The unlabelled rows
 are yelp_stars_more, repeated `--times` with a numbered word that makes each copy another text.
@@ -28,9 +28,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--test-rows", type=int, default=2000)
+    parser.add_argument("--test-rows", type=int, default=10_000)
     parser.add_argument("--times", type=int, default=1)
-    parser.add_argument("--effort", default="normal", help="the student's")
+    parser.add_argument("--model", default="auto", help="the student's")
     arguments = parser.parse_args()
     reviews = pd.read_parquet(arguments.data / "yelp_stars.parquet")
     train = reviews.query("split == 'train'").sample(500, random_state=0)
@@ -41,9 +41,7 @@ def main() -> None:
     if not (folder := arguments.work / "teacher").exists():
         keras_sam.DocumentClassifier(text="text").fit(train, train["stars"]).save(folder)
     started = time.process_time()
-    student = keras_sam.DocumentClassifier(
-        model="ngram", text="text", teacher=folder, effort=arguments.effort
-    )
+    student = keras_sam.DocumentClassifier(model=arguments.model, text="text", teacher=folder)
     student.fit(train, train["stars"], unlabeled=pool.to_frame())
     print(f"The student trained in {time.process_time() - started:.0f} core-seconds.")
 

@@ -23,10 +23,11 @@ def outcome(record: dict[str, Any]) -> list[str]:
     if rate := record.get("rows_per_core_second"):
         lines.append(f"It predicts about {float(f'{rate:.2g}'):,g} rows a core-second here.")
         if rate < _SLOW and not record.get("teacher"):
-            lines.append(
+            lines += [
                 "For a much quicker model, let this one teach it: "
-                "train --model ngram --teacher DIR --unlabeled DATA."
-            )
+                "train --teacher DIR --unlabeled DATA.",
+                "With --model ngram, that student is quicker still, and less accurate.",
+            ]
     return lines
 
 

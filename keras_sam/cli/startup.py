@@ -44,7 +44,7 @@ def _cores() -> int | None:
 def gains_from_onednn(flags: Mapping[str, Any], chosen: Mapping[str, Any]) -> bool:
     """Transformers do, and bfloat16 is slow without it."""
     over_encoder = encoder_reads_words(flags.get("model"), flags["encoder"])
-    transformer = over_encoder or flags["teacher"] or chosen.get("effort") == "best"
+    transformer = over_encoder or chosen.get("effort") == "best"
     return bool(transformer) or chosen.get("precision") == "mixed_bfloat16"
 
 

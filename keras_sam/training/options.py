@@ -38,6 +38,13 @@ class TrainingOptions:
         return getattr(self.resolved, name) != getattr(usual, name)
 
     @property
+    def asks_for_encoder(self) -> bool:
+        """As against leaving it to `auto`. Turning it off counts too."""
+        settings = self.resolved
+        named = self.encoder is not None or "encoder" in (settings.members or ())
+        return named or settings.effort == "best"
+
+    @property
     def encoder_reads_words(self) -> bool:
         """Whether the encoder is a part of the one network, and not a member beside others."""
         return catalog.encoder_reads_words(self.model, self.encoder)

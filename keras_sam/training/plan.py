@@ -78,7 +78,8 @@ class Plan:
         if self.budget and self.budget.readings[1:]:
             labels = " or ".join(each.encoder.label for each in self.budget.readings)
             return [*lines, f"Encoder: {labels}, as held-out rows decide"]
-        return lines + ([f"Encoder: {self.encoder.label}"] if self.encoder else [])
+        use = ", for its word vectors" if self.vectors == "encoder" else ""
+        return lines + ([f"Encoder: {self.encoder.label}{use}"] if self.encoder else [])
 
 
 def make_plan(
@@ -120,7 +121,10 @@ def _auto(
     options: TrainingOptions, table: Statistics, encoders: Sequence[Encoder], why_not: str
 ) -> Plan:
     settings, skipped = options.resolved, {}
-    budget = _budget(options, table, encoders) if encoders else None
+    is_quick_student = options.teacher and not (options.asks_for_encoder or table.only_described)
+    if is_quick_student:  # It still takes the encoder's word vectors.
+        why_not = why_not or "a student is meant to be quick. --encoder auto adds it"
+    budget = _budget(options, table, encoders) if encoders and not is_quick_student else None
     if not budget:
         more = "normal" if settings.effort == "quick" else "best"
         skipped[ENCODER] = why_not or f"it would read this much text only with --effort {more}"

@@ -102,19 +102,12 @@ def _find_encoder(
 ) -> tuple[Checkpoint | None, str]:
     """The encoder, or why there is none. One that the request depends on must be there."""
     settings, named = options.resolved, catalog.named_encoder(options.encoder)
-    needed = (
-        options.encoder is not None
-        or settings.effort == "best"
-        or ENCODER in (settings.members or ())
-        or _only_described(examples, options)
-    )
+    needed = options.asks_for_encoder or _only_described(examples, options)
     if options.encoder == "none":
         return None, "it was turned off"
-    if options.encoder is None:
-        if options.model != catalog.DEFAULT_MODEL or ENCODER not in (settings.members or ENCODER):
-            return None, "--members does not name it"
-        if options.teacher and not needed:
-            return None, "a student is meant to be quick. --encoder auto adds it"
+    is_member = options.model == catalog.DEFAULT_MODEL and ENCODER in (settings.members or ENCODER)
+    if options.encoder is None and not is_member:
+        return None, "--members does not name it"
     try:
         checkpoint = Checkpoint(named or default_encoder(texts))
         if download:

@@ -26,7 +26,7 @@ from keras_sam.training.folds import VALID_FOLDS, Folds
 from keras_sam.training.pool import in_chunks, rows_of, size_of, texts_of
 
 # In pieces through one transformer block, of which a core does about 15,000 a second.
-_ALLOWANCES = {"quick": 600_000, "normal": 15_000_000, "best": np.inf}
+_ALLOWANCES = {"quick": 600_000, "normal": 12_000_000, "best": np.inf}
 _USUAL_DEPTH, _MOST_PIECES, _FIXED_PIECES, _SAMPLE = 6, 254, 4, 200
 _MOST_HELD_OUT, _HELD_OUT_SHARE = 2_500, 0.2
 _RANDOM_SHARE = 0.4  # of the work; a first student picks the rest
