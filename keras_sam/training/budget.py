@@ -16,7 +16,7 @@ _USUAL_WIDTH = 384
 _TOP_BLOCKS = 3
 _BLOCKS_FOR_FEW = 6  # Few rows teach more to more blocks, in as many fewer passes.
 _MANY_ROWS, _BLOCKS_FOR_MANY = 5000, 2  # So many teach as much in fewer blocks and half the work.
-# With so many examples of each class, the top third of the blocks adds nothing to the tuned rest.
+# With so many rows of most classes, the top third of the blocks adds nothing to the tuned rest.
 _PLENTY_OF_ROWS, _PLENTY_A_CLASS, _LEAST_DEPTH_CUT = 2500, 500, 6
 # Tuning sees a sample of a long cell's pieces, since attention pads a batch to its longest.
 _TUNED_WHOLE = 0.8  # of the cells
@@ -89,18 +89,19 @@ def budget_for(
     counts: np.ndarray,
     rows: int,
     train: int,
-    outputs: int,
+    classes: Sequence[int],
     encoders: Sequence[Encoder],
     must_tune: bool = False,
 ) -> Budget | None:
     """None if even the start of each cell is more than the effort allows.
 
-    `counts` has the pieces of a sample, `(rows, text columns)`. The first encoder is the cheapest.
+    `counts` has the pieces of a sample, `(rows, text columns)`, and `classes` the training rows of
+    each class, if there are classes. The first encoder is the cheapest.
     """
     allowed = _ALLOWANCES[effort]
     limits = [allowed.reading] + [allowed.deeper] * (len(encoders) - 1)
     readings = [
-        _with_tuning(Reading(encoder, tokens), effort, counts, train, outputs, must_tune)
+        _with_tuning(Reading(encoder, tokens), effort, counts, train, classes, must_tune)
         for encoder, limit in zip(encoders, limits, strict=True)
         if (tokens := _most_tokens(allowed, counts, encoder.sizes, limit / max(rows, 1)))
     ]
@@ -108,7 +109,7 @@ def budget_for(
         return None
     last, sizes = readings[-1], readings[-1].encoder.sizes
     block = _block_work(counts, last.max_tokens, sizes)
-    least = max(_TRIAL_ROWS[0], _TRIAL_ROWS_A_CLASS * outputs)
+    least = max(_TRIAL_ROWS[0], _TRIAL_ROWS_A_CLASS * len(classes))
     trial = max(min(allowed.trial / (block * sizes.depth), _TRIAL_ROWS[1]), least)
     pool = min(allowed.pool / (block * (sizes.depth + last.tuned_blocks)), allowed.pool_rows)
     longest = np.minimum(counts, last.max_tokens).mean(axis=0).max()
@@ -122,7 +123,12 @@ def _most_tokens(allowed: _Allowance, counts: np.ndarray, sizes: Architecture, w
 
 
 def _with_tuning(
-    reading: Reading, effort: str, counts: np.ndarray, train: int, outputs: int, must: bool
+    reading: Reading,
+    effort: str,
+    counts: np.ndarray,
+    train: int,
+    classes: Sequence[int],
+    must: bool,
 ) -> Reading:
     """The lower half always stays frozen, so that it can tell how novel a row is."""
     allowed, sizes = _ALLOWANCES[effort], reading.encoder.sizes
@@ -133,7 +139,8 @@ def _with_tuning(
         tokens = min(tokens, max(int(usual), _TUNED_TOKENS[0]))
         if train <= FEW_ROWS and (more := min(sizes.depth // 2, _BLOCKS_FOR_FEW)) > blocks:
             allowed, blocks = allowed._replace(passes=(allowed.passes[0] * blocks // more, 0)), more
-        plenty = outputs > 1 and train >= max(_PLENTY_OF_ROWS, _PLENTY_A_CLASS * outputs)
+        ample = sum(rows >= _PLENTY_A_CLASS for rows in classes)
+        plenty = train >= _PLENTY_OF_ROWS and 2 * ample > len(classes)
         if train >= _MANY_ROWS:
             allowed = allowed._replace(tuning=allowed.tuning / (4 if plenty else 2))
             blocks, tokens = min(blocks, _BLOCKS_FOR_MANY), min(tokens, _TUNED_TOKENS_OF_MANY)

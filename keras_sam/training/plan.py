@@ -39,6 +39,7 @@ class Statistics:
     word_counts: np.ndarray
     piece_counts: np.ndarray | None = None  # if there is an encoder
     is_single_label: bool = True
+    class_counts: tuple[int, ...] = ()  # of the training rows
 
 
 @dataclass(frozen=True)
@@ -168,7 +169,7 @@ def _budget(
 ) -> Budget | None:
     assert table.piece_counts is not None
     settings, asked = options.resolved, bool(_for_a_network(options))
-    sizes = table.piece_counts, table.rows, table.train, table.outputs
+    sizes = table.piece_counts, table.rows, table.train, table.class_counts
     # Without labels nothing can choose, and the last is the better guess.
     budget = budget_for(settings.effort, *sizes, encoders if table.rows else encoders[-1:], asked)
     # Tuned on a few numbers, the encoder predicts new rows worse than it did before.

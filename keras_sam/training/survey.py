@@ -171,16 +171,18 @@ def _statistics(
             ]
         ).astype(int)
 
+    train, has_classes = examples.rows(TRAIN), isinstance(examples.task, Classification)
     statistics = Statistics(
         rows=len(examples),
-        train=len(examples.rows(TRAIN)),
+        train=len(train),
         outputs=examples.task.width,
-        is_regression=not isinstance(examples.task, Classification),
+        is_regression=not has_classes,
         has_columns=schema.columns != schema.text,
         has_unlabeled=options.unlabeled is not None or len(examples.unlabeled) > 0,
         only_described=_only_described(examples, options),
         word_counts=counts(words),
         is_single_label=isinstance(examples.task, SingleLabel),
+        class_counts=tuple(examples.class_counts(train).tolist()) if has_classes else (),
     )
     if checkpoint is None:
         return statistics

@@ -13,7 +13,8 @@ DEEP = Encoder("deep", "deep", None, replace(SIZES, depth=12))
 
 
 def budget(effort, rows, *pieces):
-    return budget_for(effort, np.tile(pieces, (50, 1)), rows, rows, 4, [SHALLOW, DEEP])
+    counts = np.tile(pieces, (50, 1))
+    return budget_for(effort, counts, rows, rows, [rows // 4] * 4, [SHALLOW, DEEP])
 
 
 def first(*arguments):
@@ -33,15 +34,18 @@ def test_the_deeper_encoder_is_tried_only_where_it_is_affordable():
     assert [each.encoder for each in budget("normal", 20_000, 20).readings] == [SHALLOW]
 
 
-def test_blocks_are_dropped_only_beside_many_examples_of_each_class():
-    def depths(rows, classes=4, effort="normal", encoders=(SHALLOW, DEEP)):
+def test_blocks_are_dropped_only_beside_many_examples_of_most_classes():
+    def depths(rows, shares=(1, 1, 1, 1), effort="normal", encoders=(SHALLOW, DEEP)):
+        classes = [rows * share // sum(shares) for share in shares]
         found = budget_for(effort, np.full((50, 1), 15), rows, rows, classes, encoders)
         assert not any(each.depth for each in found.untuned().readings)
         return [each.depth for each in found.readings]
 
-    assert depths(3000) == depths(10_000, 20) == [4, 8]
-    assert depths(2000, 2) == depths(10_000, 77) == depths(3000, effort="best") == [None, None]
-    assert depths(10_000, 1) == [None, None]  # a number
+    whole = [None, None]
+    assert depths(3000) == depths(10_000, [1] * 20) == depths(5000, [50, 49, 1]) == [4, 8]
+    assert depths(2000, [1, 1]) == depths(10_000, [1] * 77) == depths(3000, effort="best") == whole
+    assert depths(10_000, [97, 3]) == depths(10_000, [94, 2, 2, 2]) == whole
+    assert depths(10_000, []) == whole  # a number
     by_first_token = replace(DEEP, sizes=replace(DEEP.sizes, pooling="first"))
     assert depths(3000, encoders=[by_first_token]) == [None]
 
@@ -49,7 +53,7 @@ def test_blocks_are_dropped_only_beside_many_examples_of_each_class():
 def test_tuning_samples_only_the_longest_cells_unless_rows_are_many():
     def tokens(rows):
         lengths = np.arange(101)[:, None]
-        return budget_for("normal", lengths, rows, rows, 77, [SHALLOW]).readings[0].tuned_tokens
+        return budget_for("normal", lengths, rows, rows, [], [SHALLOW]).readings[0].tuned_tokens
 
     assert (tokens(400), tokens(6000)) == (80, 32)
 

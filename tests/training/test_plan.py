@@ -51,6 +51,15 @@ def test_the_members_follow_from_values(settings, options, members):
     assert plan(settings, **options).members == tuple(members.split())
 
 
+def test_a_student_takes_only_word_vectors_from_the_encoder_unless_it_is_asked_for():
+    student = plan(teacher="teacher")
+    assert (student.members, student.vectors) == (("ngrams", "text_sam"), "encoder")
+    assert student.describe()[-1].endswith("for its word vectors")
+    assert plan({"effort": "quick"}, teacher="teacher").encoder is None
+    assert "encoder" in plan(teacher="teacher", encoder="auto").members
+    assert "encoder" in plan({"effort": "best"}, teacher="teacher").members
+
+
 @pytest.mark.parametrize(
     ("settings", "options", "message"),
     [
