@@ -7,9 +7,9 @@ are yelp_stars_more, repeated `--times` with a numbered word that makes each cop
 """
 
 import argparse
+import multiprocessing
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,8 +17,9 @@ import pandas as pd
 import keras_sam
 
 
-def timed(model: Any, rows: pd.DataFrame) -> tuple[np.ndarray, float]:
+def timed(folder: Path, rows: pd.DataFrame) -> tuple[np.ndarray, float]:
     """The predictions, and rows a core-second."""
+    model = keras_sam.load(folder)
     model.predict(rows[:2])
     started = time.process_time()
     return model.predict(rows), len(rows) / (time.process_time() - started)
@@ -44,9 +45,12 @@ def main() -> None:
     student = keras_sam.DocumentClassifier(model=arguments.model, text="text", teacher=folder)
     student.fit(train, train["stars"], unlabeled=pool.to_frame())
     print(f"The student trained in {time.process_time() - started:.0f} core-seconds.")
+    student.save(taught := arguments.work / "student", overwrite=True)
 
-    told, slow = timed(keras_sam.load(folder), test)
-    found, quick = timed(student, test)
+    # As they are deployed: in a process that has not trained, and has met none of the words.
+    with multiprocessing.get_context("spawn").Pool(1) as fresh:
+        found, quick = fresh.apply(timed, (taught, test))
+        told, slow = fresh.apply(timed, (folder, test))
     for name, answers, rate in (("Teacher", told, slow), ("Student", found, quick)):
         accuracy = np.mean(answers == test["stars"])
         print(f"{name}: accuracy {accuracy:.3f}, {rate:,.0f} rows a core-second")

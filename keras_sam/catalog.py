@@ -31,6 +31,8 @@ WITH_ENCODER = {
     "learning_rate": 0.001,
     "average_weights": False,
 }
+# A teacher's probabilities are far less noisy than labels, so `auto` learns them more freely.
+AS_STUDENT = {"dropout": 0.1, "word_dropout": 0.03, "learning_rate": 0.005}
 TAKE_AN_ENCODER = ("auto", "text_han", "text_sam_ave", "text_sam_max", "text_sam_att")
 _TAKE_WORD_VECTORS = (*TAKE_AN_ENCODER, "text_rnn", "numeric_embedding")
 
@@ -90,7 +92,9 @@ def entry_for(model: Any) -> Entry:
     return ZOO[model]
 
 
-def settings_for(model: Any, chosen: Mapping[str, Any], encoder: Any = None) -> Settings:
+def settings_for(
+    model: Any, chosen: Mapping[str, Any], encoder: Any = None, teacher: Any = None
+) -> Settings:
     """The defaults, then the model's, then its paper's if asked for, then what the user chose."""
     entry, chosen = entry_for(model), checked(chosen)
     if encoder == "auto" and model not in _TAKE_WORD_VECTORS:
@@ -105,7 +109,8 @@ def settings_for(model: Any, chosen: Mapping[str, Any], encoder: Any = None) -> 
     if encoder_reads_words(model, encoder) and not callable(model):
         return _checked_for_encoder(model, Settings(**{**entry.defaults, **WITH_ENCODER, **chosen}))
     if not chosen.get("paper"):
-        return Settings(**{**entry.defaults, **chosen})
+        student = AS_STUDENT if teacher and model == DEFAULT_MODEL else {}
+        return Settings(**{**entry.defaults, **student, **chosen})
     if entry.paper is None:
         published = ", ".join(name for name, other in ZOO.items() if other.paper is not None)
         raise KerasSamError(

@@ -1,7 +1,7 @@
 """What the user asked for in one training, apart from the labelled rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -30,11 +30,11 @@ class TrainingOptions:
     @cached_property
     def resolved(self) -> Settings:
         """Every setting's value."""
-        return catalog.settings_for(self.model, self.settings, self.encoder)
+        return catalog.settings_for(self.model, self.settings, self.encoder, self.teacher)
 
     def changed(self, name: str) -> bool:
         """Whether a setting differs from this model's default. Typing the default is no change."""
-        usual = catalog.settings_for(self.model, {"paper": self.resolved.paper}, self.encoder)
+        usual = replace(self, settings={"paper": self.resolved.paper}).resolved
         return getattr(self.resolved, name) != getattr(usual, name)
 
     @property

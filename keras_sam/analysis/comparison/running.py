@@ -51,7 +51,8 @@ def run_comparison(
     for place, variant in enumerate(variants, 1):
         recipe = _recipe(variant, shared)
         rows = _text_only(examples, variant) if variant.text_only else examples
-        settings = asdict(catalog.settings_for(variant.model, variant.settings, recipe.encoder))
+        sources = recipe.encoder, recipe.teacher
+        settings = asdict(catalog.settings_for(variant.model, variant.settings, *sources))
         given = None if variant.model == BASELINE else extras
         identity = (
             __version__,
