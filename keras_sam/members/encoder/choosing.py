@@ -18,11 +18,12 @@ from keras_sam.training.plan import NGRAMS
 # Tuned on few rows, the deeper encoder gains more. At 1.3 times the other's loss, as on banking77,
 # they end about level, and the cheaper one should win.
 _HEAD_START = 1.15
-_NEGLIGIBLE = 0.03  # of the loss of a model that reads nothing
+# A share of the loss of a model that reads nothing, and its most, since many classes raise that.
+_NEGLIGIBLE, _MOST_NEGLIGIBLE = 0.03, 0.05
 
 
 def choose(data: TrainingData, budget: Budget) -> Features:
-    """The frozen features that predict best, or shorter ones that are shown to be as good.
+    """The frozen features that predict best, or cheaper ones that are shown to be as good.
 
     Only training rows are asked, so that one tuning serves the fits that hide validation rows.
     """
@@ -47,8 +48,11 @@ def choose(data: TrainingData, budget: Budget) -> Features:
     *others, best = budget.readings
     if others:
         cheaper = min(others, key=loss)
-        start = _HEAD_START if best.passes and len(data.answered) <= FEW_ROWS else 1
-        best = cheaper if start * loss(cheaper) < loss(best) else best
+        if len(data.answered) > FEW_ROWS:
+            will_do = is_as_good(data, [scores(short(cheaper))], [scores(short(best))])
+            best = cheaper if will_do or loss(cheaper) < loss(best) else best
+        elif (_HEAD_START if best.passes else 1) * loss(cheaper) < loss(best):
+            best = cheaper
     # The winner decides how much is read, since one encoder may hear a tone that the other misses.
     whole = frozen(data, best)
     if budget.short_tokens:
@@ -73,7 +77,8 @@ def is_as_good(data: TrainingData, cheap: Sequence[Scores], dear: Sequence[Score
         return data.task.losses(truth, logits) * weights
 
     extra, blind = losses(cheap) - losses(dear), losses([Scores(rows, np.zeros_like(truth))])
-    return bool(extra.mean() + extra.std() / np.sqrt(len(rows)) <= _NEGLIGIBLE * blind.mean())
+    margin = min(_NEGLIGIBLE * blind.mean(), _MOST_NEGLIGIBLE)
+    return bool(extra.mean() + extra.std() / np.sqrt(len(rows)) <= margin)
 
 
 def trial_rows(data: TrainingData, budget: Budget) -> np.ndarray:
