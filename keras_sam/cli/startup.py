@@ -1,5 +1,6 @@
 """Loading TensorFlow without its notices."""
 
+import atexit
 import gc
 import os
 import sys
@@ -22,6 +23,7 @@ def start_tensorflow(onednn: bool = False) -> None:
     gc.set_threshold(100_000)  # Importing and tracing make millions of objects that all live on.
     os.environ["KERAS_BACKEND"] = "tensorflow"
     if "tensorflow" not in sys.modules:
+        atexit.register(gc.freeze)  # Or the exit spends seconds on taking them apart.
         os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or it takes the whole card
         # oneDNN keeps a compiled kernel for each batch shape: hundreds of megabytes.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", str(int(onednn)))

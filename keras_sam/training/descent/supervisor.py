@@ -84,7 +84,8 @@ class Supervisor(keras.callbacks.Callback):
 
     @property
     def finished(self) -> bool:
-        return all(choice.stopped for choice in self.state.choices)
+        stopped = all(choice.stopped for choice in self.state.choices)
+        return stopped or self.state.epoch == self._settings.epochs
 
     def outcome(self) -> Outcome:
         pairs = zip(self.state.choices, self._logits, strict=True)
@@ -205,6 +206,9 @@ class Supervisor(keras.callbacks.Callback):
         return [each for each in self._trainee.weights if id(each) not in frozen]
 
     def _training_variables(self) -> list[keras.Variable]:
+        """What a further epoch would start from."""
+        if self.finished:
+            return []
         weights = set(map(id, self._trainee.weights))
         seeds = [each for each in self._trainee.variables if id(each) not in weights]
         return self._changing() + seeds + self._trainee.optimizer.variables
