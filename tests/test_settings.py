@@ -50,6 +50,12 @@ def test_every_default_passes_its_own_check():
     assert Settings(**checked(defaults)) == Settings()
 
 
+def test_a_student_has_its_own_defaults_only_under_auto_and_the_users_win():
+    usual, student = Settings(), settings_for("auto", {"dropout": 0.4}, teacher="teacher")
+    assert student.learning_rate > usual.learning_rate and student.dropout == 0.4
+    assert settings_for("text_sam_max", {}, teacher="teacher") == usual
+
+
 def test_the_papers_settings_apply_unless_the_user_changes_them():
     paper = settings_for("text_sam_max", {"paper": True, "max_words": 20})
     assert (paper.optimizer, paper.learning_rate, paper.clip_norm) == ("sgd", 0.001, 5)

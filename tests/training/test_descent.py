@@ -36,6 +36,10 @@ def test_resuming_gives_the_model_of_an_unbroken_run_and_refuses_any_change(tmp_
         )
 
     unbroken = run()
+    capsys.readouterr()
+    after_the_last_epoch = run(resume=True)
+    assert "Epoch" not in capsys.readouterr().err
+    assert_array_equal(probabilities(after_the_last_epoch), probabilities(unbroken))
     with pytest.raises(KeyboardInterrupt):
         run(callbacks=[Interrupt()])
     with pytest.raises(KerasSamError, match="units changed"):
